@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. In every kernel the leading axis is the repeat."""

@@ -1,0 +1,67 @@
+"""Isotonic regression of binary outcomes, by pooling adjacent violators."""
+
+import numpy as np
+
+from recal.numerics.checks import Floats, Integers
+
+
+def fit_isotonic(p: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Return knots and levels of shape (repeats, knots), padded by repeating the last one."""
+    repeats, rows = p.shape
+    # Non-negative floats order as their bits do, so the outcome can ride in a spare bit. Sorting
+    # values is several times faster than argsort. Adding 0.0 turns −0.0 into 0.0.
+    packed = np.sort((p + 0.0).view(np.int64) << 1 | y.astype(np.int64), axis=1).ravel()
+    scores = (packed >> 1).view(np.float64)
+    events = np.concatenate([[0], np.cumsum(packed & 1)])
+
+    starts_block = np.concatenate([[True], scores[1:] != scores[:-1], [True]])
+    starts_block[::rows] = True
+    edges = _pool_violators(np.flatnonzero(starts_block), events, rows)
+
+    levels = np.diff(events[edges]) / np.diff(edges)
+    ends = np.stack([scores[edges[:-1]], scores[edges[1:] - 1]], axis=1).ravel()
+    first = 2 * np.searchsorted(edges, np.arange(repeats + 1) * rows)
+    padded = np.minimum(first[:-1, None] + np.arange(np.diff(first).max()), first[1:, None] - 1)
+    return ends[padded], levels[padded // 2]
+
+
+def interpolate(p: Floats, knots: Floats, levels: Floats) -> Floats:
+    """Linear between knots and constant beyond them."""
+    p = np.minimum(np.maximum(p, knots[:, :1]), knots[:, -1:])
+    inner = knots[:, 1:-1]
+    left = np.array([k.searchsorted(row, "right") for k, row in zip(inner, p, strict=True)])
+    left += np.arange(len(p))[:, None] * knots.shape[1]
+    start, low, high = knots.take(left), levels.take(left), levels.take(left + 1)
+    width = knots.take(left + 1) - start
+    # np.interp forms the slope first, which overflows when two knots are almost equal.
+    share = (p - start) / np.where(width > 0, width, 1)
+    return np.minimum(low + share * (high - low), high)
+
+
+def _pool_violators(edges: Integers, events: Integers, rows: int) -> Integers:
+    """Remove block edges until event rates rise within each repeat.
+
+    Violators may be pooled in any order. Whole-array passes do the bulk, but a staircase can make
+    them gain one block a pass, so a single sweep finishes once they stop paying. Rates are compared
+    as integer cross-products, which is exact.
+    """
+    while True:
+        size, total = np.diff(edges), np.diff(events[edges])
+        keep = np.ones(len(edges), dtype=bool)
+        keep[1:-1] = total[:-1] * size[1:] < total[1:] * size[:-1]
+        keep[edges.searchsorted(np.arange(0, edges[-1], rows))] = True
+        edges = edges[np.flatnonzero(keep)]
+        if len(edges) == len(keep):
+            return edges
+        if len(edges) > 0.99 * len(keep):
+            break
+
+    stack = [(0, 0)]
+    for edge, count in zip(edges[1:].tolist(), events[edges[1:]].tolist(), strict=True):
+        while stack[-1][0] % rows:
+            (start, before), (middle, between) = stack[-2:]
+            if (between - before) * (edge - middle) < (count - between) * (middle - start):
+                break
+            stack.pop()
+        stack.append((edge, count))
+    return np.array([edge for edge, _ in stack])

@@ -1,0 +1,144 @@
+"""The classical recalibration maps, as thin classes over the batched kernels."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from recal.errors import InputError
+from recal.numerics.checks import Floats, as_pair, as_probabilities, has_both_classes
+from recal.numerics.isotonic import fit_isotonic, interpolate
+from recal.numerics.logistic import (
+    clip,
+    fit_logistic,
+    fit_rising,
+    logit,
+    sigmoid,
+    with_intercept,
+)
+
+# Too small to move an ordinary fit, but it keeps a separable one finite.
+RIDGE = 1e-6
+
+Parameters = dict[str, Floats]
+
+
+class Map(ABC):
+    """A function from predicted to recalibrated risk, learnt from a calibration set.
+
+    A subclass supplies two kernels over arrays of shape (repeats, rows). A single fit is a
+    batch of one.
+    """
+
+    name: str
+    needs_both_classes = False
+    _parameters: Parameters | None = None
+
+    @abstractmethod
+    def fit_batch(self, p: Floats, y: Floats) -> Parameters: ...
+
+    @abstractmethod
+    def predict_batch(self, parameters: Parameters, p: Floats) -> Floats: ...
+
+    def recalibrate(self, p: Floats, y: Floats, p_new: Floats) -> Floats:
+        """Fit each repeat and apply it to that repeat's new predictions, unchecked."""
+        return self.predict_batch(self.fit_batch(p, y), p_new)
+
+    def fit(self, p: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the map from predicted risks `p` and binary outcomes `y`."""
+        y, p = as_pair(y, p, order="fit(p, y)")
+        if self.needs_both_classes and not has_both_classes(y):
+            raise InputError(
+                f"the {self.name} map needs both classes, but every outcome is {y[0]:.0f}; "
+                "recal.Anchored can fit such a set"
+            )
+        self._parameters = self.fit_batch(p[None], y[None])
+        return self
+
+    def predict(self, p: ArrayLike) -> Floats:
+        """The recalibrated risk for each predicted risk."""
+        risks: Floats = self.predict_batch(self._fitted(), as_probabilities(p)[None])[0]
+        return risks
+
+    @property
+    def parameters(self) -> Parameters:
+        """The fitted values, by name."""
+        return {name: values[0] for name, values in self._fitted().items()}
+
+    def restore(self, parameters: Parameters) -> Self:
+        """Take the `parameters` of an earlier fit."""
+        self._parameters = {name: values[None] for name, values in parameters.items()}
+        return self
+
+    def _fitted(self) -> Parameters:
+        if self._parameters is None:
+            raise InputError(f"this {self.name} map is not fitted; call fit(p, y) first")
+        return self._parameters
+
+
+class Intercept(Map):
+    """logit q = intercept + logit p."""
+
+    name = "intercept"
+    needs_both_classes = True
+
+    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
+        ones = np.ones_like(p)[:, None]
+        return {"intercept": fit_logistic(ones, y, np.zeros(1), offset=logit(p))[:, 0]}
+
+    def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:
+        return sigmoid(parameters["intercept"][:, None] + logit(p))
+
+
+class Platt(Map):
+    """logit q = intercept + slope × logit p, by maximum likelihood.
+
+    With `smoothed`, the targets are Platt's (events + 1) / (events + 2) and 1 / (others + 2).
+    """
+
+    def __init__(self, *, smoothed: bool = False) -> None:
+        self.smoothed = smoothed
+        self.name = "smoothed_platt" if smoothed else "platt"
+        self.needs_both_classes = not smoothed
+
+    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
+        if self.smoothed:
+            events = y.sum(axis=1, keepdims=True)
+            y = np.where(y == 1, (events + 1) / (events + 2), 1 / (y.shape[1] - events + 2))
+        intercept, slope = fit_logistic(with_intercept(logit(p)), y, np.array([0, RIDGE])).T
+        return {"intercept": intercept, "slope": slope}
+
+    def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:
+        return sigmoid(parameters["intercept"][:, None] + parameters["slope"][:, None] * logit(p))
+
+
+class Beta(Map):
+    """logit q = intercept + a ln p − b ln(1 − p), with neither a nor b negative."""
+
+    name = "beta"
+    needs_both_classes = True
+
+    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
+        p = clip(p)
+        design = with_intercept(np.log(p), -np.log(1 - p))
+        intercept, a, b = fit_rising(design, y, np.array([0, RIDGE, RIDGE])).T
+        return {"intercept": intercept, "a": a, "b": b}
+
+    def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:
+        p = clip(p)
+        intercept, a, b = (parameters[name][:, None] for name in ("intercept", "a", "b"))
+        return sigmoid(intercept + a * np.log(p) - b * np.log(1 - p))
+
+
+class Isotonic(Map):
+    """The best-fitting non-decreasing function: linear between knots, constant beyond them."""
+
+    name = "isotonic"
+
+    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
+        knots, levels = fit_isotonic(p, y)
+        return {"knots": knots, "levels": levels}
+
+    def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:
+        return interpolate(p, parameters["knots"], parameters["levels"])

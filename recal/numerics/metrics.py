@@ -1,0 +1,88 @@
+"""Measures of predicted risks. Each `batch_` kernel gives one value per repeat."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from recal.numerics.checks import Floats, as_count, as_pair
+from recal.numerics.logistic import clip
+
+Measure = Callable[[Floats, Floats], Floats]
+
+
+class Reliability(NamedTuple):
+    """The bins of a reliability curve that hold any rows."""
+
+    predicted: Floats
+    observed: Floats
+    rows: Floats
+
+
+def ece(y: ArrayLike, p: ArrayLike, bins: int = 10) -> float:
+    """Expected calibration error: the row-weighted mean of |mean prediction − event rate|.
+
+    A row's bin is min(floor(bins × p), bins − 1).
+    """
+    y, p = as_pair(y, p)
+    return float(batch_ece(y[None], p[None], as_count(bins, "bins"))[0])
+
+
+def brier(y: ArrayLike, p: ArrayLike) -> float:
+    """The mean of (p − y)²."""
+    return float(batch_brier(*as_pair(y, p)))
+
+
+def log_loss(y: ArrayLike, p: ArrayLike) -> float:
+    """The mean of −y ln p − (1 − y) ln(1 − p), with p clipped to [1e-12, 1 − 1e-12]."""
+    return float(batch_log_loss(*as_pair(y, p)))
+
+
+def batch_ece(y: Floats, p: Floats, bins: int = 10) -> Floats:
+    error: Floats = np.abs(_bin_sums(p, p - y, bins)).sum(axis=1) / p.shape[1]
+    return error
+
+
+def batch_brier(y: Floats, p: Floats) -> Floats:
+    score: Floats = np.square(p - y).mean(axis=-1)
+    return score
+
+
+def batch_log_loss(y: Floats, p: Floats) -> Floats:
+    p = clip(p)
+    loss: Floats = -(y * np.log(p) + (1 - y) * np.log(1 - p)).mean(axis=-1)
+    return loss
+
+
+def net_benefit(y: Floats, p: Floats, threshold: float) -> Floats:
+    """True positives less false positives × the threshold's odds, per patient."""
+    worth = (y - threshold) / (1 - threshold)
+    benefit: Floats = ((p >= threshold) * worth).mean(axis=-1)
+    return benefit
+
+
+def auc(y: Floats, p: Floats) -> float:
+    """The chance that an event outranks a non-event, with ties counting half."""
+    events, others = np.sort(p[y == 1]), np.sort(p[y == 0])
+    below = others.searchsorted(events, "left") + others.searchsorted(events, "right")
+    return float(below.mean() / (2 * len(others)))
+
+
+def reliability(y: Floats, p: Floats, bins: int = 10) -> Reliability:
+    """Mean prediction and event rate in each ECE bin, with all repeats taken together."""
+    rows, predicted, observed = (
+        _bin_sums(p, values, bins).sum(axis=0) for values in (np.ones_like(p), p, y)
+    )
+    used = rows > 0
+    return Reliability(predicted[used] / rows[used], observed[used] / rows[used], rows[used])
+
+
+def _bin_sums(p: Floats, values: Floats, bins: int) -> Floats:
+    index = np.minimum((p * bins).astype(np.intp), bins - 1)
+    index += bins * np.arange(len(p))[:, None]
+    sums = np.bincount(index.ravel(), values.ravel(), minlength=len(p) * bins)
+    return np.asarray(sums, dtype=np.float64).reshape(len(p), bins)
+
+
+MEASURES: dict[str, Measure] = {"ece": batch_ece, "brier": batch_brier, "log_loss": batch_log_loss}

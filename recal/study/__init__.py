@@ -1,0 +1,1 @@
+"""The experiments: cohorts, partitions and maps in, tidy frames out."""

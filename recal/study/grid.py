@@ -1,0 +1,160 @@
+"""The grid: every cohort, calibration size and repeat."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recal.errors import InputError
+from recal.numerics.checks import as_count, look_up
+from recal.numerics.learners import LEARNERS
+from recal.study.cohorts import PAPER, Cohort, bundled
+from recal.study.foreign import check_learner
+from recal.study.holdout import Batched, Holdout, predict_holdout
+from recal.study.parallel import run_tasks
+from recal.study.scoring import PAPER_MAPS, Columns, named_maps, score
+from recal.study.splits import Design, Fresh
+
+SIZES = (25, 50, 100, 200)
+# Values of X held at once, which bounds working memory whatever the number of repeats.
+CHUNK_VALUES = 1_000_000
+# A user's learner may be slow, and short tasks keep the workers and the progress bar moving.
+FOREIGN_CHUNK_REPEATS = 5
+
+Analysis = Callable[[Holdout], Columns]
+
+
+def run_grid(
+    learner: Any = "logistic",
+    cohorts: Iterable[str | Cohort] | None = None,
+    sizes: Iterable[int] = SIZES,
+    maps: Any = PAPER_MAPS,
+    repeats: int = 50,
+    seed: int = 0,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    *,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """Run the paper's experiment; return one row per cohort, size, repeat and map.
+
+    `learner` is "logistic", "naive_bayes", an unfitted estimator with `fit` and `predict_proba`,
+    or a function (X, y) -> (X_new -> probabilities). X arrives imputed, on its own scale.
+    `maps` holds names or objects with `fit` and `predict`, or is a dict from label to either.
+    The map "none" is the base model.
+
+    A cohort too small for a size is left out at that size. Results do not depend on `jobs` or
+    `executor`. `attrs["redraws"]` counts the partitions that were drawn again.
+    """
+    analysis = partial(score, maps=named_maps(maps))
+    results = sweep(
+        analysis, learner, cohorts, sizes, repeats, seed, Fresh(), jobs, executor, progress
+    )
+    results.attrs["redraws"] = int(results.pop("redraws")[results["map"] == "none"].sum())
+    return results
+
+
+def sweep(
+    analysis: Analysis,
+    learner: Any = "logistic",
+    cohorts: Iterable[str | Cohort] | None = None,
+    sizes: Iterable[int] = SIZES,
+    repeats: int = 50,
+    seed: int = 0,
+    design: Design | None = None,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """Apply `analysis` to the holdout of every cell, and stack the columns that it returns."""
+    design = design or Fresh()
+    learner, chosen = _resolve_learner(learner), _resolve_cohorts(cohorts)
+    wanted = _resolve_sizes(sizes, room=max(map(design.room, chosen)))
+    repeats, seed = as_count(repeats, "repeats"), as_count(seed, "seed", minimum=0)
+
+    tasks: list[tuple[Cohort, list[int], range]] = []
+    for cohort in chosen:
+        possible = [size for size in wanted if size <= design.room(cohort)]
+        if not possible:
+            raise InputError(
+                f"cohort {cohort.name!r} can supply none of the sizes {wanted}: "
+                f"it has {design.room(cohort)} rows left after training and testing"
+            )
+        chunk = max(1, CHUNK_VALUES // (len(cohort.y) * (cohort.X.shape[1] + 4)))
+        if not isinstance(learner, Batched):
+            chunk = min(chunk, FOREIGN_CHUNK_REPEATS)
+        tasks += [
+            (cohort, shared, range(start, min(start + chunk, repeats)))
+            for shared in design.sharing_a_fit(possible)
+            for start in range(0, repeats, chunk)
+        ]
+    work = partial(_run_chunk, analysis, learner, design, seed)
+    return stack(part for parts in run_tasks(work, tasks, jobs, executor, progress) for part in parts)
+
+
+def analyse_sizes(analysis: Analysis, holdout: Holdout, sizes: Sequence[int]) -> list[Columns]:
+    """Run `analysis` on nested calibration sets, and label its rows with cohort and size."""
+    parts = []
+    for size in sizes:
+        columns = analysis(holdout.first(size))
+        rows = len(next(iter(columns.values())))
+        cohort = np.repeat(np.array([holdout.cohort], dtype=object), rows)
+        parts.append({"cohort": cohort, "n_cal": np.full(rows, size), **columns})
+    return parts
+
+
+def stack(parts: Iterable[Columns]) -> pd.DataFrame:
+    parts = list(parts)
+    columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    return pd.DataFrame(columns, copy=False)
+
+
+def _run_chunk(
+    analysis: Analysis,
+    learner: Any,
+    design: Design,
+    seed: int,
+    cohort: Cohort,
+    sizes: list[int],
+    repeats: range,
+) -> list[Columns]:
+    holdout = predict_holdout(learner, cohort, design.draw(cohort, max(sizes), repeats, seed))
+    return analyse_sizes(analysis, holdout, sizes)
+
+
+def _resolve_learner(learner: Any) -> Any:
+    if isinstance(learner, str):
+        return Batched(look_up(learner, LEARNERS, "learner"))
+    if not isinstance(learner, Batched):
+        check_learner(learner)
+    return learner
+
+
+def _resolve_cohorts(cohorts: Iterable[str | Cohort] | Cohort | None) -> list[Cohort]:
+    if isinstance(cohorts, str | Cohort):
+        cohorts = [cohorts]
+    chosen = [
+        bundled(item) if isinstance(item, str) else item
+        for item in (PAPER if cohorts is None else cohorts)
+    ]
+    if not chosen or not all(isinstance(item, Cohort) for item in chosen):
+        raise InputError("cohorts must hold at least one name or recal.Cohort, and nothing else")
+    names = [cohort.name for cohort in chosen]
+    if len(set(names)) < len(names):
+        raise InputError(f"two cohorts are named {max(names, key=names.count)!r}")
+    return chosen
+
+
+def _resolve_sizes(sizes: Iterable[int] | int, room: int) -> list[int]:
+    given = sizes if isinstance(sizes, Iterable) else [sizes]
+    wanted = sorted({as_count(size, "a calibration size") for size in given})
+    if not wanted:
+        raise InputError("sizes is empty")
+    if wanted[-1] > room:
+        raise InputError(
+            f"no cohort can supply a calibration size of {wanted[-1]}; the largest possible is {room}"
+        )
+    return wanted

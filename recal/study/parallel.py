@@ -1,0 +1,109 @@
+"""Run independent tasks here, on local processes, or on any executor."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, as_completed
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import cloudpickle
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+from recal.errors import InputError
+from recal.numerics.checks import as_count
+
+T = TypeVar("T")
+
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+
+
+def run_tasks(
+    function: Callable[..., T],
+    tasks: Sequence[tuple[Any, ...]],
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> list[T]:
+    """Return `function(*task)` for each task, in order.
+
+    By default a progress bar appears after two seconds, in a terminal or a live notebook.
+    """
+    jobs = as_count(jobs, "jobs")
+    if executor is not None and jobs != 1:
+        raise InputError("give either jobs or an executor, not both")
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError(f"the executor must be a concurrent.futures.Executor, not {executor!r}")
+
+    def counted(items: Any) -> Any:
+        shown = _someone_is_watching() if progress is None else progress
+        delay = 0 if progress else 2
+        return tqdm(items, total=len(tasks), disable=not shown, delay=delay, leave=False)
+
+    with _one_blas_thread():
+        if executor is None and jobs == 1:
+            return [function(*task) for task in counted(tasks)]
+        payload = _pickled(function)
+        with _workers(jobs, executor) as workers:
+            futures = []
+            try:
+                for task in tasks:
+                    futures.append(workers.submit(_run_pickled, payload, *task))
+                for future in counted(as_completed(futures)):
+                    future.result()
+                return [future.result() for future in futures]
+            except BaseException:
+                # The caller's executor outlives this call, so its queue must be emptied.
+                if executor is not None:
+                    for future in futures:
+                        future.cancel()
+                raise
+
+
+@contextmanager
+def _workers(jobs: int, executor: Executor | None) -> Iterator[Executor]:
+    if executor is not None:
+        yield executor
+        return
+    from loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(jobs, env=_ONE_THREAD)
+    try:
+        yield pool
+    except BaseException:
+        # After an error or Ctrl-C, do not wait for fits that may take minutes.
+        pool.shutdown(kill_workers=True)
+        raise
+    pool.shutdown()
+
+
+def _pickled(function: Callable[..., Any]) -> bytes:
+    # Unlike pickle, cloudpickle carries functions that were defined in a notebook cell.
+    try:
+        return bytes(cloudpickle.dumps(function))
+    except Exception as error:
+        raise InputError(f"the learner or a map cannot be sent to workers: {error}") from error
+
+
+def _run_pickled(payload: bytes, *arguments: Any) -> Any:
+    with _one_blas_thread():
+        return cloudpickle.loads(payload)(*arguments)
+
+
+def _one_blas_thread() -> Any:
+    # BLAS sums in an order that depends on its thread count, which would alter the last digits.
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
+
+
+def _someone_is_watching() -> bool:
+    if sys.stderr is not None and sys.stderr.isatty():
+        return True
+    # A live notebook can answer input(); one run by the book's build or by nbclient cannot.
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return bool(getattr(getattr(shell, "kernel", None), "_allow_stdin", False))

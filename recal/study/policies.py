@@ -1,0 +1,95 @@
+"""Policies: rules that decide, from the calibration rows alone, which map to apply, if any."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import chdtri
+
+from recal.numerics.checks import Floats, Integers, has_both_classes
+from recal.numerics.maps import Beta, Intercept, Isotonic, Map, Parameters, Platt
+from recal.numerics.metrics import batch_ece, batch_log_loss
+
+RULE_MARGIN = 1.5
+LEAVE = -1
+
+
+class Policy(Map):
+    """Chooses among `candidates` in each repeat. A one-class set leaves the model as it is."""
+
+    candidates: tuple[Map, ...]
+
+    @abstractmethod
+    def choose(self, p: Floats, y: Floats) -> Integers:
+        """Each repeat's place in `candidates`, or LEAVE."""
+
+    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
+        choice = np.full(len(p), float(LEAVE))
+        if (usable := has_both_classes(y)).any():
+            choice[usable] = self.choose(p[usable], y[usable])
+        return {"choice": choice, "p": p, "y": y}
+
+    def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:
+        risks = p.copy()
+        for place, candidate in enumerate(self.candidates):
+            if (chosen := parameters["choice"] == place).any():
+                p_cal, y_cal = parameters["p"][chosen], parameters["y"][chosen]
+                risks[chosen] = candidate.recalibrate(p_cal, y_cal, p[chosen])
+        return risks
+
+
+class Always(Policy):
+    def __init__(self, recalibrator: Map) -> None:
+        self.name = recalibrator.name
+        self.candidates = (recalibrator,)
+
+    def choose(self, p: Floats, y: Floats) -> Integers:
+        return np.zeros(len(p), dtype=np.int64)
+
+
+class ManuscriptRule(Policy):
+    """Isotonic regression, when the holdout's ECE is above 1.5 times the floor at that size."""
+
+    name = "manuscript_rule"
+    candidates = (Isotonic(),)
+
+    def __init__(self, floors: Mapping[int, float]) -> None:
+        self.floors = floors
+
+    def choose(self, p: Floats, y: Floats) -> Integers:
+        return np.where(batch_ece(y, p) > RULE_MARGIN * self.floors[p.shape[1]], 0, LEAVE)
+
+
+class ClosedTest(Policy):
+    """Likelihood-ratio tests at 5%: Platt against no change, then against an intercept alone."""
+
+    name = "closed_test"
+    candidates = (Intercept(), Platt())
+
+    def choose(self, p: Floats, y: Floats) -> Integers:
+        fitted = [candidate.recalibrate(p, y, p) for candidate in self.candidates]
+        none, intercept, platt = (2 * p.shape[1] * batch_log_loss(y, q) for q in (p, *fitted))
+        needs_slope = intercept - platt > chdtri(1, 0.05)
+        return np.where(none - platt > chdtri(2, 0.05), needs_slope, LEAVE)
+
+
+class CrossValidated(Policy):
+    """The lowest five-fold Brier score, with no change among the candidates and winning ties."""
+
+    name = "cross_validated"
+    candidates = (Intercept(), Platt(), Beta(), Isotonic())
+
+    def choose(self, p: Floats, y: Floats) -> Integers:
+        risks = [p, *(out_of_fold(Always(candidate), p, y) for candidate in self.candidates)]
+        best: Integers = np.square(np.array(risks) - y).sum(axis=2).argmin(axis=0)
+        return best - 1
+
+
+def out_of_fold(recalibrator: Map, p: Floats, y: Floats, folds: int = 5) -> Floats:
+    """Predict each row from a map fitted to the other folds. Rows must be in random order."""
+    risks = np.empty_like(p)
+    for fold in range(min(folds, p.shape[1])):
+        held = np.arange(p.shape[1]) % folds == fold
+        p_fit, y_fit = p.compress(~held, axis=1), y.compress(~held, axis=1)
+        risks[:, held] = recalibrator.recalibrate(p_fit, y_fit, p.compress(held, axis=1))
+    return risks

@@ -1,0 +1,132 @@
+"""The two ways of dividing a cohort into training, calibration and test rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from recal.errors import InputError
+from recal.numerics.checks import Integers
+from recal.study.cohorts import Cohort
+from recal.study.randomness import stream
+
+MAX_REDRAWS = 1000
+MIN_TRAINING_CLASS = 2
+
+
+@dataclass(frozen=True)
+class Split:
+    """Row numbers of shape (repeats, rows), with each repeat's redraws and learner seed."""
+
+    repeats: range
+    train: Integers
+    calibration: Integers
+    test: Integers
+    redraws: Integers
+    learner_seeds: Integers
+
+
+class Design(Protocol):
+    def room(self, cohort: Cohort) -> int:
+        """The largest calibration set that the cohort can supply."""
+
+    def sharing_a_fit(self, sizes: Sequence[int]) -> list[list[int]]:
+        """The sizes, grouped by the base model that they share."""
+
+    def draw(self, cohort: Cohort, n_cal: int, repeats: range, seed: int) -> Split: ...
+
+
+@dataclass(frozen=True)
+class Fresh:
+    """The paper's design: a new partition for every size, 30% to train and 30% to test."""
+
+    min_calibration_class: int = 3
+
+    def room(self, cohort: Cohort) -> int:
+        return len(cohort.y) - 2 * _share(cohort)
+
+    def sharing_a_fit(self, sizes: Sequence[int]) -> list[list[int]]:
+        return [[size] for size in sizes]
+
+    def draw(self, cohort: Cohort, n_cal: int, repeats: range, seed: int) -> Split:
+        share = _share(cohort)
+        counts = (share, share, n_cal)
+        return _draw(cohort, counts, repeats, (seed, n_cal), self.min_calibration_class)
+
+
+@dataclass(frozen=True)
+class Nested:
+    """One base fit per repeat, with nested calibration sets that are taken as they come.
+
+    `source_rows` marks shifted cohorts by name: that many leading rows may only train, and the
+    rest are halved between test and calibration.
+    """
+
+    max_train: int = 1000
+    max_test: int = 2000
+    source_rows: Mapping[str, int] = field(default_factory=dict)
+
+    def room(self, cohort: Cohort) -> int:
+        train, test = self._train_and_test(cohort)
+        return len(cohort.y) - self.source_rows.get(cohort.name, train) - test
+
+    def sharing_a_fit(self, sizes: Sequence[int]) -> list[list[int]]:
+        return [list(sizes)]
+
+    def draw(self, cohort: Cohort, n_cal: int, repeats: range, seed: int) -> Split:
+        counts = (*self._train_and_test(cohort), n_cal)
+        source = self.source_rows.get(cohort.name, 0)
+        return _draw(cohort, counts, repeats, (seed, "nested"), 0, source)
+
+    def _train_and_test(self, cohort: Cohort) -> tuple[int, int]:
+        train = test = _share(cohort)
+        if source := self.source_rows.get(cohort.name):
+            train, test = source, (len(cohort.y) - source) // 2
+        return min(train, self.max_train), min(test, self.max_test)
+
+
+def _share(cohort: Cohort) -> int:
+    return 3 * len(cohort.y) // 10
+
+
+def _draw(
+    cohort: Cohort,
+    counts: tuple[int, int, int],
+    repeats: range,
+    key: tuple[int, int | str],
+    min_calibration_class: int,
+    source_rows: int = 0,
+) -> Split:
+    train, test, n_cal = counts
+    generators = [stream(*key, cohort.name, repeat) for repeat in repeats]
+    learner_seeds = np.array([generator.bit_generator.random_raw() >> 33 for generator in generators])
+
+    def shuffle(generator: np.random.Generator) -> Integers:
+        rest = generator.permutation(len(cohort.y) - source_rows)
+        if source_rows:
+            rest = np.concatenate([generator.permutation(source_rows)[:train], rest + source_rows])
+        return rest[: train + test + n_cal]
+
+    def rarer_class(rows: Integers) -> Integers:
+        events = cohort.y[rows].sum(axis=1).astype(np.int64)
+        return np.minimum(events, rows.shape[1] - events)
+
+    order = np.empty((len(repeats), train + test + n_cal), dtype=np.int64)
+    redraws = np.zeros(len(repeats), dtype=np.int64)
+    pending = np.arange(len(repeats))
+    for attempt in range(MAX_REDRAWS + 1):
+        order[pending] = [shuffle(generators[index]) for index in pending]
+        redraws[pending] = attempt
+        pending = pending[
+            (rarer_class(order[pending, :train]) < MIN_TRAINING_CLASS)
+            | (rarer_class(order[pending, train + test :]) < min_calibration_class)
+        ]
+        if pending.size == 0:
+            train_rows, test_rows, calibration_rows = np.split(order, [train, train + test], axis=1)
+            return Split(repeats, train_rows, calibration_rows, test_rows, redraws, learner_seeds)
+    raise InputError(
+        f"cohort {cohort.name!r}, size {n_cal}, repeat {repeats[pending[0]]}: {MAX_REDRAWS} redraws "
+        f"never gave {MIN_TRAINING_CLASS} training and {min_calibration_class} calibration rows of "
+        f"each class (the cohort has {cohort.y.sum():.0f} events in {len(cohort.y)} rows)"
+    )
