@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from recal.numerics.anchored import Anchored
 from recal.numerics.maps import Beta, Intercept, Isotonic, Map, Platt
 
 MAPS: dict[str, Callable[[], Map]] = {
@@ -11,4 +12,5 @@ MAPS: dict[str, Callable[[], Map]] = {
     "beta": Beta,
     "isotonic": Isotonic,
     "intercept": Intercept,
+    "anchored": Anchored,
 }
