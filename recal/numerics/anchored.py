@@ -31,7 +31,7 @@ DRAWS = 256
 
 
 def compressed(p: Floats) -> Floats:
-    """Like the logit near zero but logarithmic in the tails, for scores as wild as naive Bayes's."""
+    """Like the logit near zero but logarithmic in the tails, for wildly extreme scores."""
     return np.arcsinh(logit(p))
 
 

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 def as_numbers(values: ArrayLike, what: str) -> Floats:
     if np.ma.is_masked(values):
-        values = np.ma.asarray(values).astype(np.float64).filled(np.nan)
+        values = np.ma.filled(np.ma.asarray(values, dtype=np.float64), np.nan)
     try:
         if np.iscomplexobj(values):
             raise TypeError("these are complex")

@@ -35,7 +35,8 @@ def interpolate(p: Floats, knots: Floats, levels: Floats) -> Floats:
     width = knots.take(left + 1) - start
     # np.interp forms the slope first, which overflows when two knots are almost equal.
     share = (p - start) / np.where(width > 0, width, 1)
-    return np.minimum(low + share * (high - low), high)
+    risks: Floats = np.minimum(low + share * (high - low), high)
+    return risks
 
 
 def _pool_violators(edges: Integers, events: Integers, rows: int) -> Integers:

@@ -25,7 +25,8 @@ def logit(p: Floats) -> Floats:
 
 def sigmoid(x: Floats) -> Floats:
     # exp overflows just beyond 709.
-    return 1 / (1 + np.exp(np.minimum(-x, 700)))
+    p: Floats = 1 / (1 + np.exp(np.minimum(-x, 700)))
+    return p
 
 
 def with_intercept(first: Floats, *others: Floats) -> Floats:
@@ -88,7 +89,7 @@ def fit_logistic(
     for _ in range(MAX_STEPS):
         trial = point - step
         loss, gradient, hessian = derivatives(trial, design, y, precision, centre, offset)
-        newton = np.linalg.solve(hessian, gradient[:, :, None])[:, :, 0]
+        newton = np.asarray(np.linalg.solve(hessian, gradient[:, :, None])[:, :, 0], np.float64)
         accepted = loss <= best * (1 + 1e-12)
         if accepted.all():
             point, best, step = trial, loss, newton

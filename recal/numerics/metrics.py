@@ -40,7 +40,7 @@ def log_loss(y: ArrayLike, p: ArrayLike) -> float:
 
 
 def batch_ece(y: Floats, p: Floats, bins: int = 10) -> Floats:
-    error: Floats = np.abs(_bin_sums(p, p - y, bins)).sum(axis=1) / p.shape[1]
+    error: Floats = np.abs(bin_sums(p, p - y, bins)).sum(axis=1) / p.shape[1]
     return error
 
 
@@ -72,13 +72,13 @@ def auc(y: Floats, p: Floats) -> float:
 def reliability(y: Floats, p: Floats, bins: int = 10) -> Reliability:
     """Mean prediction and event rate in each ECE bin, with all repeats taken together."""
     rows, predicted, observed = (
-        _bin_sums(p, values, bins).sum(axis=0) for values in (np.ones_like(p), p, y)
+        bin_sums(p, values, bins).sum(axis=0) for values in (np.ones_like(p), p, y)
     )
     used = rows > 0
     return Reliability(predicted[used] / rows[used], observed[used] / rows[used], rows[used])
 
 
-def _bin_sums(p: Floats, values: Floats, bins: int) -> Floats:
+def bin_sums(p: Floats, values: Floats, bins: int) -> Floats:
     index = np.minimum((p * bins).astype(np.intp), bins - 1)
     index += bins * np.arange(len(p))[:, None]
     sums = np.bincount(index.ravel(), values.ravel(), minlength=len(p) * bins)

@@ -95,6 +95,9 @@ def bundled(name: str) -> Cohort:
 @cache
 def _parsed(name: str) -> Cohort:
     frame = pd.read_csv(look_up(name, bundled_files(), "cohort"), float_precision="round_trip")
+    if name == "heart4":
+        # Two of its hospitals recorded an unmeasured cholesterol as zero.
+        frame["chol"] = frame["chol"].replace(0, np.nan)
     predictors = frame.drop(columns=["y", "group"], errors="ignore")
     return Cohort(name, predictors.to_numpy(), frame["y"], group=frame.get("group"))
 

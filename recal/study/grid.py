@@ -92,7 +92,9 @@ def sweep(
             for start in range(0, repeats, chunk)
         ]
     work = partial(_run_chunk, analysis, learner, design, seed)
-    return stack(part for parts in run_tasks(work, tasks, jobs, executor, progress) for part in parts)
+    return stack(
+        part for parts in run_tasks(work, tasks, jobs, executor, progress) for part in parts
+    )
 
 
 def analyse_sizes(analysis: Analysis, holdout: Holdout, sizes: Sequence[int]) -> list[Columns]:
@@ -155,6 +157,6 @@ def _resolve_sizes(sizes: Iterable[int] | int, room: int) -> list[int]:
         raise InputError("sizes is empty")
     if wanted[-1] > room:
         raise InputError(
-            f"no cohort can supply a calibration size of {wanted[-1]}; the largest possible is {room}"
+            f"no cohort can supply a calibration size of {wanted[-1]}; the most is {room}"
         )
     return wanted

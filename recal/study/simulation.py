@@ -70,18 +70,18 @@ def simulate(
     With `test_rows=None` the test outcomes are the true risks, so changes carry no test noise.
     """
     analysis = partial(score, maps=named_maps(maps), measures=measures)
-    exact = None if test_rows else np.array(population.quantiles())
+    exact = np.array(population.quantiles())
 
     def draw(part: str, rows: int, chunk: range) -> Floats:
         return np.stack([population.sample(stream(seed, part, r), rows) for r in chunk], axis=1)
 
     parts = []
-    step = max(1, CHUNK_ROWS // max(*sizes, test_rows or np.size(exact)))
+    step = max(1, CHUNK_ROWS // max(*sizes, test_rows or exact.shape[1]))
     for start in range(0, repeats, step):
         chunk = range(start, min(start + step, repeats))
         p_cal, y_cal = draw("calibration", max(sizes), chunk)
-        if exact is None:
-            test = draw("test", test_rows or 0, chunk)
+        if test_rows:
+            test = draw("test", test_rows, chunk)
             # Order is immaterial to the measures, and isotonic look-up is faster on sorted scores.
             test = np.take_along_axis(test, test[:1].argsort(axis=2), axis=2)
         else:

@@ -100,10 +100,12 @@ def _draw(
 ) -> Split:
     train, test, n_cal = counts
     generators = [stream(*key, cohort.name, repeat) for repeat in repeats]
-    learner_seeds = np.array([generator.bit_generator.random_raw() >> 33 for generator in generators])
+    learner_seeds = np.array(
+        [generator.bit_generator.random_raw() >> 33 for generator in generators]
+    )
 
     def shuffle(generator: np.random.Generator) -> Integers:
-        rest = generator.permutation(len(cohort.y) - source_rows)
+        rest: Integers = generator.permutation(len(cohort.y) - source_rows)
         if source_rows:
             rest = np.concatenate([generator.permutation(source_rows)[:train], rest + source_rows])
         return rest[: train + test + n_cal]
@@ -126,7 +128,8 @@ def _draw(
             train_rows, test_rows, calibration_rows = np.split(order, [train, train + test], axis=1)
             return Split(repeats, train_rows, calibration_rows, test_rows, redraws, learner_seeds)
     raise InputError(
-        f"cohort {cohort.name!r}, size {n_cal}, repeat {repeats[pending[0]]}: {MAX_REDRAWS} redraws "
-        f"never gave {MIN_TRAINING_CLASS} training and {min_calibration_class} calibration rows of "
-        f"each class (the cohort has {cohort.y.sum():.0f} events in {len(cohort.y)} rows)"
+        f"cohort {cohort.name!r}, size {n_cal}, repeat {repeats[pending[0]]}: "
+        f"{MAX_REDRAWS} redraws never gave {MIN_TRAINING_CLASS} training and "
+        f"{min_calibration_class} calibration rows of each class "
+        f"(the cohort has {cohort.y.sum():.0f} events in {len(cohort.y)} rows)"
     )

@@ -1,0 +1,157 @@
+"""The `recal` command."""
+
+import argparse
+import io
+import json
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn
+
+from recal.advice.planner import plan
+from recal.advice.verdict import advise
+from recal.display.report import write_report
+from recal.display.text import advice_screen, grid_screen, plan_screen
+from recal.errors import InputError
+from recal.files.apply import NEW_COLUMN, apply_map
+from recal.files.disk import check_outputs, write_text, writing
+from recal.files.predictions import read_predictions
+from recal.files.saved_maps import load_map, save_map
+from recal.files.values import SCALES
+from recal.study.grid import run_grid
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A column's name may hold letters that the console cannot show.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        arguments = _parser().parse_args(argv)
+        arguments.run(arguments)
+        sys.stdout.flush()
+    except InputError as error:
+        print("recal:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        # The reader, such as `head`, has gone. Stop Python from flushing again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _grid(args: argparse.Namespace) -> None:
+    check_outputs([args.output], [])
+    results = run_grid(args.learner, repeats=args.repeats, seed=args.seed, jobs=args.jobs)
+    if args.output:
+        write_text(args.output, results.to_csv(index=False, lineterminator="\n"))
+    if args.output != "-":
+        print(grid_screen(results))
+
+
+def _advise(args: argparse.Namespace) -> None:
+    check_outputs([args.report, args.save], [args.file])
+    rows = read_predictions(
+        args.file, args.prediction, args.outcome, args.event, args.scale, args.sheet
+    )
+    advice = advise(rows.y, rows.p)
+    if args.report:
+        write_report(advice, rows.y, rows.p, args.report, provenance=rows.provenance)
+    if args.save:
+        save_map(advice.map, args.save)
+    if args.json:
+        columns = {"prediction": rows.prediction, "outcome": rows.outcome}
+        _print_json({**advice.to_dict(), "columns": columns, "missing": len(rows.missing_lines)})
+    else:
+        print(advice_screen(advice, rows.provenance))
+
+
+def _apply(args: argparse.Namespace) -> None:
+    check_outputs([args.output], [args.map, args.file])
+    options = {"prediction": args.prediction, "scale": args.scale, "sheet": args.sheet}
+    done = apply_map(load_map(args.map), args.file, args.output, **options)
+    message = f"Wrote {done.rows:,} rows, with {NEW_COLUMN!r} computed from {done.prediction!r}."
+    if done.missing:
+        message += f" Left empty for want of a prediction: {done.missing:,}."
+    if done.escaped:
+        message += f" Cells given an apostrophe so as not to run as formulas: {done.escaped:,}."
+    print(message, file=sys.stderr if args.output == "-" else sys.stdout)
+
+
+def _plan(args: argparse.Namespace) -> None:
+    check_outputs([args.plot], [])
+    kind = Path(args.plot or "").suffix.lower().lstrip(".")
+    if args.plot and kind not in ("svg", "png", "pdf"):
+        raise InputError(f"--plot needs a name ending in .svg, .png or .pdf, not {args.plot!r}")
+    result = plan(args.prevalence, args.auc, args.intercept, args.slope)
+    if args.plot:
+        from recal.display.plots import plan_figure, rendered  # loads matplotlib
+
+        with writing(args.plot) as stream:
+            stream.write(rendered(lambda f: plan_figure(f, result.curves), (6.4, 5.6), kind))
+    if args.json:
+        _print_json({**vars(result), "curves": result.curves.to_dict("records")})
+    else:
+        print(plan_screen(result))
+
+
+def _print_json(document: dict[str, Any]) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when a similar flag is added.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="recal", description="When does recalibrating a risk model help?")
+    parser.add_argument("--version", action="version", version=f"recal {version('recal-paper')}")
+    commands = parser.add_subparsers(required=True, title="commands")
+
+    def command(name: str, run: Any, summary: str) -> Any:
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser.set_defaults(run=run)
+        return subparser.add_argument
+
+    def file_options(add: Any) -> None:
+        add("file", help="CSV, other delimited text or .xlsx; - for standard input")
+        add("--prediction", metavar="COL", help="the column of predicted risks")
+        add("--scale", choices=SCALES, help="how predictions are written, where that is in doubt")
+        add("--sheet", metavar="NAME", help="the workbook's sheet, where several would do")
+
+    add = command("advise", _advise, "say whether your predictions should be recalibrated")
+    file_options(add)
+    add("--outcome", metavar="COL", help="the column of outcomes")
+    add("--event", metavar="VALUE", help="the outcome value whose risk is predicted")
+    add("--json", action="store_true", help="print JSON")
+    add("--report", metavar="OUT.html", help="write a self-contained report")
+    add("--save", metavar="MAP.json", help="write the anchored map, whatever the verdict")
+
+    add = command("apply", _apply, "copy a file, adding a column of recalibrated risks")
+    add("map", help="a map written by advise --save")
+    file_options(add)
+    add("--output", required=True, metavar="OUT", help="the new file; - for standard output")
+
+    add = command("plan", _plan, "find how many rows recalibration needs, with no data")
+    add("--prevalence", type=float, required=True, help="the true event rate, such as 0.2")
+    add("--auc", type=float, required=True, help="the model's AUC, such as 0.75")
+    add("--intercept", type=float, default=0.0, help="below 0 if risks are too high (default 0)")
+    add("--slope", type=float, default=1.0, help="below 1 if risks are too extreme (default 1)")
+    add("--json", action="store_true", help="print JSON")
+    add("--plot", metavar="OUT.svg", help="draw the curves as .svg, .png or .pdf")
+
+    add = command("grid", _grid, "run the paper's experiment and print its Table 2")
+    add("--learner", default="logistic", help="logistic (default) or naive_bayes")
+    add("--repeats", type=int, default=50, metavar="N", help="partitions per cell (default 50)")
+    add("--seed", type=int, default=0, metavar="N", help="default 0, as in the book")
+    add("--jobs", type=int, default=1, metavar="N", help="local processes (default 1)")
+    add("--output", metavar="OUT.csv", help="write every repeat's results")
+    return parser

@@ -1,0 +1,1 @@
+"""Results for people: text, tables, figures and the HTML report."""

@@ -1,0 +1,77 @@
+"""One name and one colour for each thing, wherever it appears."""
+
+import math
+from typing import Any
+
+DASH = "–"
+
+LABELS = {
+    "none": "None",
+    "platt": "Platt",
+    "smoothed_platt": "Smoothed Platt",
+    "beta": "Beta",
+    "isotonic": "Isotonic",
+    "intercept": "Intercept",
+    "anchored": "Anchored",
+    "manuscript_rule": "Manuscript's rule",
+    "closed_test": "Closed test",
+    "cross_validated": "Cross-validation",
+    "venn_abers": "Venn–Abers",
+    "logistic": "Logistic",
+    "naive_bayes": "Naive Bayes",
+    "forest": "Random forest",
+    "boosting": "Gradient boosting",
+    "ece": "ECE",
+    "brier": "Brier score",
+    "log_loss": "Log loss",
+    "cleveland": "Cleveland",
+    "wdbc": "WDBC",
+    "pima": "Pima",
+    "transfusion": "Transfusion",
+    "haberman": "Haberman",
+    "wisc_original": "Wisconsin",
+    "ilpd": "ILPD",
+    "saheart": "SAheart",
+    "nafld": "NAFLD",
+    "nhanes_stroke": "NHANES stroke",
+    "flchain": "FLchain",
+    "heart4": "Heart hospitals",
+    "monica": "MONICA",
+    "support2": "SUPPORT",
+    "rotterdam_gbsg": "Rotterdam and GBSG",
+    "nwtco": "Wilms trials",
+}
+
+# The Okabe–Ito palette, safe for colour-blind readers. Markers repeat the distinction for print.
+STYLES = {
+    "none": ("#444444", "x"),
+    "platt": ("#0072B2", "o"),
+    "beta": ("#E69F00", "^"),
+    "isotonic": ("#D55E00", "s"),
+    "anchored": ("#009E73", "D"),
+    "intercept": ("#56B4E9", "v"),
+    "manuscript_rule": ("#CC79A7", "P"),
+}
+
+
+def label(name: Any) -> str:
+    return LABELS.get(name, str(name))
+
+
+def style(name: Any) -> dict[str, Any]:
+    """A map's colour, marker and label, as matplotlib keywords."""
+    colour, marker = STYLES.get(name, ("#888888", "."))
+    return {"color": colour, "marker": marker, "label": label(name)}
+
+
+def num(value: Any, spec: str = ".3f") -> str:
+    """A number with a true minus sign, a pair as a range, and a dash where there is no value."""
+    if isinstance(value, tuple):
+        ends = [num(end, spec) for end in value]
+        return DASH if DASH in ends else " to ".join(dict.fromkeys(ends))
+    if value is None or not math.isfinite(value):
+        return DASH
+    text = format(value, spec)
+    if not any(digit in text for digit in "123456789"):
+        text = text.lstrip("+-")
+    return text.replace("-", "−")

@@ -1,0 +1,97 @@
+"""Tables and downloads for notebooks, which show well in both JupyterLab and the book."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import matplotlib as mpl
+import pandas as pd
+
+from recal.display.labels import DASH, label, num
+from recal.display.plots import STYLE
+from recal.files.cells import kept_as_text
+
+
+@dataclass(frozen=True, repr=False)
+class Exhibit:
+    """HTML for JupyterLab, MyST for the book, and a CSV that the build writes to `name`.csv."""
+
+    name: str
+    html: str
+    myst: str
+    csv: str
+
+    def __repr__(self) -> str:
+        return f"<Exhibit {self.name}>"
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, str]]:
+        data = {"text/html": self.html, "text/markdown": self.myst, "text/csv": self.csv}
+        return data, {"download": f"{self.name}.csv"}
+
+
+def use_book_style() -> None:
+    """Draw this notebook's figures as SVG in the book's style."""
+    from matplotlib_inline.backend_inline import set_matplotlib_formats
+
+    mpl.use("module://matplotlib_inline.backend_inline")
+    mpl.rcParams.update(STYLE)
+    set_matplotlib_formats("svg", metadata={"Date": None})  # type: ignore[no-untyped-call]
+
+
+def table(
+    frame: pd.DataFrame,
+    name: str,
+    caption: str | None = None,
+    formats: Mapping[str, str] | None = None,
+    default: str = ".3f",
+) -> Exhibit:
+    """A table, numbered in the book if it has a caption. A pair in a cell shows as a range.
+
+    `formats` maps the end of a column's name to its format. The CSV keeps full precision.
+    """
+
+    def shown(column: str, value: Any) -> str:
+        if isinstance(value, str):
+            return label(value)
+        ends = [spec for end, spec in (formats or {}).items() if column.endswith(end)]
+        return num(value, ends[0] if ends else ",d" if isinstance(value, int) else default)
+
+    header = [label(column) for column in frame.columns]
+    body = [list(map(shown, header, row)) for row in frame.astype(object).itertuples(index=False)]
+    is_text = [any(isinstance(value, str) for value in frame[column]) for column in frame]
+
+    def line(cells: list[str]) -> str:
+        # Any punctuation in a user's text could be read as markup.
+        literal = (re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(c.split())) for c in cells)
+        return "| " + " | ".join(literal) + " |"
+
+    rule = "|" + "|".join(":--" if text else "--:" for text in is_text) + "|"
+    myst = "\n".join([line(header), rule, *map(line, body)])
+    html = pd.DataFrame(body, columns=header).to_html(index=False, na_rep=DASH)
+    if caption:
+        myst = f":::{{table}} {caption}\n:name: {name}\n\n{myst}\n:::"
+        html = f"<p><b>{escape(caption)}</b></p>{html}"
+    return Exhibit(name, html, f"{myst}\n\n{_link(name, 'Download CSV')}", _csv(frame))
+
+
+def download(frame: pd.DataFrame, name: str, text: str) -> Exhibit:
+    """A link to a frame that is too long to show."""
+    return Exhibit(name, f"<p>{len(frame):,} rows</p>", _link(name, text), _csv(frame))
+
+
+def _link(name: str, text: str) -> str:
+    return f'<p class="download"><a href="downloads/{name}.csv" download>{escape(text)}</a></p>'
+
+
+def _csv(frame: pd.DataFrame) -> str:
+    columns: dict[str, list[Any]] = {}
+    for column in frame:
+        values, name = frame[column].tolist(), kept_as_text(label(column))
+        if any(isinstance(value, tuple) for value in values):
+            for end, side in enumerate(("low", "high")):
+                columns[f"{name}, {side}"] = [v[end] if isinstance(v, tuple) else v for v in values]
+        else:
+            columns[name] = [kept_as_text(v) if isinstance(v, str) else v for v in values]
+    return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n")

@@ -1,0 +1,116 @@
+"""The figures that more than one page draws. Each function draws on axes that it is given."""
+
+import io
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import matplotlib as mpl
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from recal.display.labels import STYLES, label, style
+from recal.numerics.pooling import Z95
+
+STYLE: dict[Any, Any] = {
+    "figure.figsize": (6.4, 3.8),
+    "figure.constrained_layout.use": True,
+    # An opaque background keeps a figure legible on a dark page.
+    "figure.facecolor": "white",
+    "font.size": 10,
+    "axes.titlesize": 10.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "lines.markersize": 4.5,
+    "lines.linewidth": 1.4,
+    # A dollar sign in a user's name for something must not start a formula.
+    "text.parse_math": False,
+    "svg.hashsalt": "recal",
+}
+
+
+def size_axis(ax: Axes, sizes: Iterable[float], title: str = "Calibration rows") -> None:
+    ticks = sorted(set(sizes))
+    ax.set_xscale("log")
+    ax.set_xticks(ticks, [f"{size:,g}" for size in ticks])
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.set_xlabel(title)
+
+
+def zero_line(ax: Axes) -> None:
+    ax.axhline(0, color="#999999", linewidth=0.8, zorder=0)
+
+
+def against_size(
+    ax: Axes, summary: pd.DataFrame, value: str = "change", error: str = "se", zero: bool = True
+) -> None:
+    """One line per map, with 95% intervals. `summary` has `map` and `n_cal` as columns or index."""
+    frame = summary.reset_index()
+    if zero:
+        frame = frame[frame["map"] != "none"]
+        zero_line(ax)
+    present = list(frame["map"].unique())
+    names = [name for name in dict.fromkeys([*STYLES, *present]) if name in present]
+    for place, name in enumerate(names):
+        line = frame[frame["map"] == name].sort_values("n_cal")
+        nudge = 1.035 ** (place - (len(names) - 1) / 2)
+        ax.errorbar(line["n_cal"] * nudge, line[value], Z95 * line[error], **style(name))
+    size_axis(ax, frame["n_cal"])
+
+
+def pooled_change(ax: Axes, pooled: pd.DataFrame) -> None:
+    """Figure 1."""
+    against_size(ax, pooled, "estimate", "standard_error")
+    ax.set_ylabel("Pooled change in ECE (above 0 is harm)")
+
+
+def change_by_events(ax: Axes, cell_means: pd.DataFrame) -> None:
+    """Figure 2."""
+    for name, points in cell_means[cell_means["map"] != "none"].groupby("map", sort=False):
+        look = {**style(name), "linestyle": "", "elinewidth": 0.6, "alpha": 0.8}
+        ax.errorbar(points["events"], points["change"], Z95 * points["se"], **look)
+    zero_line(ax)
+    low, high = cell_means["events"].agg(["min", "max"])
+    ticks = [tick for tick in (3, 5, 10, 25, 50, 100, 250, 500) if low / 1.5 < tick < high * 1.5]
+    size_axis(ax, ticks, "Mean minority events in the calibration set")
+    ax.set_ylabel("Change in ECE (above 0 is harm)")
+
+
+def learner_contrast(ax: Axes, pooled_by_learner: Mapping[str, pd.DataFrame]) -> None:
+    """Figure 4: isotonic regression's pooled effect for two learners."""
+    for (learner, pooled), dashes in zip(pooled_by_learner.items(), ("-", "--"), strict=True):
+        line = pooled.loc["isotonic"]
+        look = {**style("isotonic"), "label": label(learner), "linestyle": dashes, "capsize": 3}
+        look["markerfacecolor"] = look["color"] if dashes == "-" else "white"
+        ax.errorbar(line.index, line["estimate"], Z95 * line["standard_error"], **look)
+        size_axis(ax, line.index)
+    zero_line(ax)
+    ax.set_ylabel("Pooled change in ECE after isotonic")
+    ax.legend(handlelength=3.5)
+
+
+def plan_figure(figure: Figure, curves: pd.DataFrame) -> None:
+    change, harm = figure.subplots(2, 1, sharex=True)
+    against_size(change, curves)
+    # Costs at the smallest sizes would flatten the part of the curve that matters.
+    reach = max(-curves["change"].min(), curves["change"].abs().median())
+    change.set(ylim=(-1.3 * reach, 3 * reach), ylabel="Mean change in Brier score", xlabel="")
+    change.legend(ncols=2)
+    against_size(harm, curves.assign(percent=100 * curves["harmed"], se=0), "percent")
+    harm.set(ylim=(-3, 103), ylabel="Chance of harm (%)")
+
+
+def rendered(draw: Any, size: tuple[float, float], file_format: str = "svg") -> bytes:
+    """Call `draw(figure)` and return the file, leaving pyplot's state alone."""
+    with mpl.rc_context(STYLE):
+        figure = Figure(figsize=size)
+        draw(figure)
+        buffer = io.BytesIO()
+        bare = (
+            dict.fromkeys(("Date", "Creator", "Type", "Format")) if file_format == "svg" else None
+        )
+        figure.savefig(buffer, format=file_format, dpi=150, metadata=bare)
+    return buffer.getvalue()

@@ -1,0 +1,122 @@
+"""Copy a file with a column of recalibrated risks added."""
+
+import csv
+import io
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from recal.errors import InputError
+from recal.files.cells import kept_as_text, tidy
+from recal.files.delimited import Text
+from recal.files.disk import PathLike, check_outputs, writing
+from recal.files.names import PREDICTION
+from recal.files.table import Table, open_table
+from recal.files.values import risks
+from recal.numerics.maps import Map
+
+NEW_COLUMN = "recalibrated"
+_DELIMITER_OF = {".csv": ",", ".tsv": "\t"}
+
+Added = dict[int, str | float]
+
+
+class Applied(NamedTuple):
+    """The column read, the rows seen, those without a prediction, and cells marked as text."""
+
+    prediction: str
+    rows: int
+    missing: int
+    escaped: int
+
+
+def apply_map(
+    fitted: Map,
+    source: PathLike,
+    output: PathLike,
+    *,
+    prediction: str | None = None,
+    scale: str | None = None,
+    sheet: str | None = None,
+) -> Applied:
+    """Write `source` to `output` with the column "recalibrated", a probability, added.
+
+    The output has the input's format, unless its name asks for another of .csv, .tsv and .xlsx.
+    """
+    check_outputs([output], [source])
+    table = open_table(source, [partial(PREDICTION.matches, chosen=prediction)], sheet)
+    if NEW_COLUMN in map(tidy, table.names):
+        raise InputError(f"{table.source.name} already has a column {NEW_COLUMN!r}; rename it")
+    (column,) = table.columns([PREDICTION.find(table, prediction)])
+    p = risks(column, scale)
+    known = ~np.isnan(p)
+    added: Added = {table.header.line: NEW_COLUMN}
+    if known.any():
+        lines = np.asarray(column.lines)[known].tolist()
+        added.update(zip(lines, fitted.predict(p[known]).tolist(), strict=True))
+
+    given, asked = (Path(path).suffix.lower() for path in (source, output))
+    escaped = 0
+    with writing(output) as stream:
+        if not isinstance(table.source, Text):
+            if asked in (".xlsx", given) and output != "-":
+                table.source.write_with_column(stream, added)
+            else:
+                escaped = _write_new_text(stream, table, added, _DELIMITER_OF.get(asked, ","))
+        elif asked == ".xlsx":
+            from recal.files.workbook import write_new  # openpyxl is slow to import
+
+            write_new(stream, _cells_with_column(table, added))
+        elif given != asked and {given, asked} <= _DELIMITER_OF.keys():
+            escaped = _write_new_text(stream, table, added, _DELIMITER_OF[asked])
+        else:
+            _extend_lines(stream, table, table.source, added)
+    return Applied(column.name, len(p), int((~known).sum()), escaped)
+
+
+def _extend_lines(stream: IO[bytes], table: Table, text: Text, added: Added) -> None:
+    """Append to each line's own text, so that quoting, padding and encoding survive."""
+    delimiter, mark = text.delimiter, "," if table.decimal_comma else "."
+    stream.write(text.byte_order_mark)
+    for record in text.records():
+        line = record.raw
+        if record.line in added or table.is_row(record):
+            body = line.rstrip("\r\n")
+            ending = line[len(body) :]
+            width = len(record.cells if record.line == table.header.line else table.names)
+            for _ in record.cells[width:]:  # empty cells beyond the header's last
+                body = body[: body.rindex(delimiter)]
+            cell = str(added.get(record.line, "")).replace(".", mark)
+            if delimiter in cell or (delimiter == " " and not cell):
+                cell = f'"{cell}"'
+            line = body + delimiter * max(width - len(record.cells) + 1, 1) + cell + ending
+        stream.write(line.encode(text.encoding))
+
+
+def _cells_with_column(table: Table, added: Added) -> Iterator[list[str]]:
+    width = len(table.names)
+    if not isinstance(table.source, Text):
+        width = max(len(record.cells) for record in table.source.records())
+    for line, cells, _ in table.source.records():
+        if line == table.header.line:
+            cells = [""] * (len(table.names) - len(cells)) + cells
+        if line >= table.header.line and cells:
+            cells = [*(cells + [""] * width)[:width], str(added.get(line, ""))]
+        yield cells
+
+
+def _write_new_text(stream: IO[bytes], table: Table, added: Added, delimiter: str) -> int:
+    escaped = 0
+    text = io.TextIOWrapper(stream, "utf-8", newline="")
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
+    try:
+        for cells in _cells_with_column(table, added):
+            safe = list(map(kept_as_text, cells))
+            escaped += sum(map(str.__ne__, safe, cells))
+            writer.writerow(safe)
+    finally:
+        text.detach()
+    return escaped

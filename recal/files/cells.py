@@ -1,0 +1,54 @@
+"""What the text of a single cell means."""
+
+import math
+import re
+
+MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", ".", "-", "–", "—", "?"}
+TRUTH = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "f": 0.0, "n": 0.0}
+
+_PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[,.' ])\d{3}((?P=mark)\d{3})*(?P<rest>[.,]\d+)?")
+# 1,234 and 1.234 may each be about one or about a thousand.
+AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+DECIMAL_COMMA = re.compile(r"[+-]?[\d.]*,\d+([eE][+-]?\d+)? ?%?")
+
+
+def tidy(cell: str) -> str:
+    """Lower case, without padding or the typographic forms of space and minus."""
+    if not cell.isascii():
+        cell = " ".join(cell.replace("−", "-").replace("\u200b", "").replace("\ufeff", "").split())
+    return cell.strip().lower()
+
+
+def number(text: str) -> float | None:
+    """The value of a tidied cell, or None. A lone comma or point is a decimal mark."""
+    percent = text.endswith("%")
+    if percent:
+        text = text[:-1].rstrip()
+    if not _PLAIN.fullmatch(text):
+        grouped = _GROUPED.fullmatch(text)
+        if grouped and not AMBIGUOUS.fullmatch(text):
+            if (grouped["rest"] or "").startswith(grouped["mark"]):
+                return None
+            text = text.replace(grouped["mark"], "")
+        text = text.replace(",", ".")
+        if not _PLAIN.fullmatch(text):
+            return None
+    if percent:
+        # Moving the exponent gives exactly the number that 0.123 does; dividing by 100 may not.
+        digits, _, exponent = text.partition("e")
+        text = f"{digits}e{int(exponent or 0) - 2}"
+    value = float(text)
+    return value if math.isfinite(value) else None
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell looks like data rather than a name. "y" and "n" are common names."""
+    text = tidy(cell)
+    return number(text) is not None or (len(text) > 1 and text in TRUTH)
+
+
+def kept_as_text(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula on opening a CSV."""
+    risky = len(text) > 1 and text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if risky and number(tidy(text)) is None else text

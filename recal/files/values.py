@@ -1,0 +1,124 @@
+"""Turn a column of text into numbers, risks or outcomes. A missing value becomes NaN."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from recal.errors import InputError
+from recal.files.cells import AMBIGUOUS, MISSING, TRUTH, number, tidy
+from recal.files.names import words
+from recal.files.table import Column
+from recal.numerics.checks import Booleans, Floats
+from recal.numerics.logistic import sigmoid
+
+SCALES = ("probability", "percent", "logit")
+
+
+def numbers(column: Column) -> Floats:
+    """Predictor values. Unlike a risk, these can run to thousands, so 1,234 is in doubt."""
+    values = _parsed(column, map(tidy, column.cells))
+    texts = [tidy(cell) for cell in column.cells]
+    doubtful = [row for row, text in enumerate(texts) if AMBIGUOUS.fullmatch(text)]
+    # In any other number, a mark that comes last and only once is the decimal mark.
+    marks = {
+        mark
+        for text in texts
+        for mark, other in (".,", ",.")
+        if text.count(mark) == 1 and text.rfind(other) < text.find(mark)
+        if not AMBIGUOUS.fullmatch(text)
+    } or {"," if column.decimal_comma else "."}
+    for row in doubtful:
+        if len(marks) > 1 or texts[row][-4] not in marks:
+            raise column.fault(
+                row, "could be a decimal or thousands; save it without thousands separators"
+            )
+    return values
+
+
+def risks(column: Column, scale: str | None = None) -> Floats:
+    values = _parsed(column, map(tidy, column.cells))
+    signed = np.fromiter(("%" in cell for cell in column.cells), bool, len(values))
+    bare = ~signed & ~np.isnan(values) & (values != 0)
+    named = set(words(column.name))
+
+    if scale is None:
+        if named & {"logit", "logits", "odds"}:
+            _stop(column, ~np.isnan(values), "may be a logit; say which with --scale")
+        _stop(column, values < 0, "is negative; if these are logits, add --scale logit")
+        if "%" in column.name or named & {"percent", "pct", "percentage"}:
+            scale = "percent"
+            if not (bare & (values > 1)).any():
+                _stop(column, bare, "may be a probability or a percentage; say which with --scale")
+        elif signed.any():
+            _stop(column, bare, "has no % sign, unlike others; add it, or use --scale percent")
+        else:
+            hint = "if these are percentages add --scale percent, or if logits --scale logit"
+            _stop(column, values > 1, f"is above 1; {hint}")
+
+    if scale == "logit":
+        _stop(column, signed, "is a percentage, not a logit")
+        return sigmoid(values)
+    if scale == "percent":
+        values = np.where(bare, _parsed(column, map(_as_percent, column.cells)), values)
+    _stop(column, (values < 0) | (values > 1), "is not a risk between 0 and 1, or 0% and 100%")
+    return values
+
+
+def outcomes(column: Column, event: str | None = None) -> Floats:
+    """With `event`, that value is 1 and the one other value is 0."""
+    meaning = {cell: _meaning(cell) for cell in dict.fromkeys(column.cells)}
+    if event is not None and len(set(meaning.values()) - {None}) < 2:
+        # Beside a single named event, "none" is the other outcome and not a gap.
+        meaning |= {cell: "none" for cell in meaning if tidy(cell) == "none"}
+    first = {value: cell for cell, value in reversed(meaning.items()) if value is not None}
+    levels = [value for value in dict.fromkeys(meaning.values()) if value is not None]
+    shown = " and ".join(repr(first[level].strip()[:30]) for level in levels[:2])
+
+    if len(levels) > 2:
+        odd = [level for level in levels if level not in (0, 1)]
+        third = odd[0] if len(odd) == len(levels) - 2 else levels[2]
+        row = column.cells.index(first[third])
+        raise column.fault(row, "is a third outcome; recode the column to two values")
+    positive = 1.0 if event is None else _meaning(event)
+    if event is None:
+        if odd := [level for level in levels if level not in (0, 1)]:
+            raise column.fault(
+                column.cells.index(first[odd[0]]),
+                f"is not 0/1, true/false or yes/no; say which of {shown} is the event with --event",
+            )
+    elif positive not in levels and (len(levels) == 2 or not {positive, *levels} <= {0, 1}):
+        raise InputError(
+            f"{column.source}, column {column.name!r}: --event {event!r} is not among its values, "
+            f"{shown}"
+        )
+    code = {
+        c: np.nan if value is None else float(value == positive) for c, value in meaning.items()
+    }
+    return np.fromiter(map(code.__getitem__, column.cells), np.float64, len(column.cells))
+
+
+def _meaning(cell: str) -> float | str | None:
+    text = tidy(cell)
+    if text in MISSING:
+        return None
+    return TRUTH.get(text, text) if (value := number(text)) is None else value
+
+
+def _as_percent(cell: str) -> str:
+    text = tidy(cell)
+    return text if text in MISSING or "%" in text else f"{text}%"
+
+
+def _parsed(column: Column, texts: Iterable[str]) -> Floats:
+    values = np.full(len(column.cells), np.nan)
+    for row, text in enumerate(texts):
+        if (value := number(text)) is not None:
+            values[row] = value
+        elif text not in MISSING:
+            raise column.fault(row, "is not a number; correct it, or leave the cell empty")
+    return values
+
+
+def _stop(column: Column, bad: Booleans, problem: str) -> None:
+    if bad.any():
+        raise column.fault(int(bad.argmax()), problem)

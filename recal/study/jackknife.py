@@ -1,0 +1,48 @@
+"""How much the grid's results owe to the particular patients in each cohort."""
+
+from concurrent.futures import Executor
+
+import numpy as np
+import pandas as pd
+
+from recal.study.cohorts import Cohort
+from recal.study.grid import run_grid
+from recal.study.parallel import run_tasks
+from recal.study.randomness import stream
+from recal.study.summaries import cells
+
+
+def jackknife(
+    cohorts: list[Cohort],
+    groups: int = 10,
+    repeats: int = 400,
+    seed: int = 0,
+    executor: Executor | None = None,
+) -> pd.DataFrame:
+    """Each cell's standard error for the change in ECE, leaving out a group of patients in turn."""
+    tasks = [(cohorts, group, groups, repeats, seed) for group in range(groups)]
+    replicates = pd.concat(run_tasks(_without_group, tasks, executor=executor))
+    return jackknife_errors(replicates[replicates["map"] != "none"], groups)
+
+
+def jackknife_errors(replicates: pd.DataFrame, groups: int) -> pd.DataFrame:
+    """The delete-a-group variance, less the part that Monte Carlo noise contributes.
+
+    The jackknife magnifies scatter between replicates, and would magnify their noise with it.
+    """
+    by_cell = replicates.assign(noise=replicates["se"] ** 2).groupby(["cohort", "n_cal", "map"])
+    scatter = (by_cell["change"].var() - by_cell["noise"].mean())[by_cell.size() == groups]
+    variance = (groups - 1) ** 2 / groups * scatter.clip(lower=0)
+    return (variance**0.5).rename("patient_se").reset_index()
+
+
+def _without_group(
+    cohorts: list[Cohort], group: int, groups: int, repeats: int, seed: int
+) -> pd.DataFrame:
+    kept = []
+    for cohort in cohorts:
+        member = stream(seed, cohort.name, "jackknife").permutation(len(cohort.y)) % groups
+        kept.append(cohort.subset(np.flatnonzero(member != group)))
+    # A seed for each group makes the replicates' noise independent, as the correction assumes.
+    own_seed = seed * groups + group + 1
+    return cells(run_grid(cohorts=kept, repeats=repeats, seed=own_seed, progress=False))
