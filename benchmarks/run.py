@@ -80,7 +80,7 @@ def staircase(rows: int) -> tuple[Floats, Floats]:
     largest = int((2.5 * rows) ** (1 / 3))
     steps = {e / size: (e, size) for size in range(largest, 1, -1) for e in range(1, size)}
     rising = np.concatenate([np.arange(size) < e for _, (e, size) in sorted(steps.items())])
-    y = np.concatenate([rising, np.zeros(rows - len(rising))])
+    y = np.concatenate([rising, np.zeros(rows - len(rising))], dtype=np.float64)
     return np.linspace(0, 1, rows), y
 
 

@@ -3,6 +3,7 @@
 `python book/example.py` rewrites the file that ships with the project.
 """
 
+import numpy as np
 import pandas as pd
 
 from recal.numerics.learners import impute, logistic
@@ -13,7 +14,7 @@ FILE = DATA / "example" / "long_beach.csv"
 
 def predictions() -> pd.DataFrame:
     hearts = bundled("heart4")
-    home, away = (hearts.subset(hearts.group == site) for site in ("Cleveland", "VA"))
+    home, away = (hearts.subset(np.asarray(hearts.group == site)) for site in ("Cleveland", "VA"))
     train, new = impute(home.X.T[None], away.X.T[None])
     return pd.DataFrame(
         {

@@ -58,6 +58,7 @@ def weigh(parameters: Parameters, p: Floats, y: Floats) -> Evidence:
 
     # `keep` gets no help from the prior belief that the model is right: the rows must show it.
     (ceiling,) = weighted_quantiles(removable, weights, np.array([0.95]))
+    ceiling = np.maximum(ceiling, _plainly_removable(p, y))
     threshold = NEGLIGIBLE * batch_brier(y, p)
     helps = (belief * (gains > 0)).sum(axis=1) >= CONFIDENCE
     verdict = np.select([ceiling < threshold, helps], ["keep", "update"], "undecided")
@@ -87,6 +88,24 @@ def further_rows(evidence: Evidence, rows: int) -> tuple[Floats, Floats]:
 
 def _condensed(p: Floats) -> tuple[Floats, Floats]:
     """Mean prediction and share of rows in narrow bins, so that the cost does not grow with n."""
-    position = (compressed(p) / compressed(np.ones(1)) + 1).clip(0, 2) / 2
+    position = _position(p)
     rows = bin_sums(position, np.ones_like(p), POINTS)
     return bin_sums(position, p, POINTS) / np.maximum(rows, 1), rows / p.shape[1]
+
+
+def _plainly_removable(p: Floats, y: Floats) -> Floats:
+    """The squared miscalibration in coarse bins, less what chance alone would give.
+
+    It needs no hypothesis, so it stops `keep` for a fault that the priors cannot reach, such as
+    events among risks of exactly zero.
+    """
+    rows, error, noise = (
+        bin_sums(_position(p), values, 16) for values in (np.ones_like(p), y - p, p * (1 - p))
+    )
+    removable: Floats = ((error**2 - noise) / np.maximum(rows, 1)).sum(axis=1) / p.shape[1]
+    return removable
+
+
+def _position(p: Floats) -> Floats:
+    position: Floats = (compressed(p) / compressed(np.ones(1)) + 1).clip(0, 2) / 2
+    return position

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
 from recal.errors import InputError
@@ -145,10 +146,10 @@ def _best_header(
     names = [cell.strip() for cell in header.cells]
     if isinstance(source, Text) and _has_row_names(names, body):
         names = ["", *names]
-    aligned = sum(len(record.cells) == len(names) for record in body) / len(body)
-    return (hits(header), aligned > 0.5, len(names) > 1, aligned), Table(
-        source, header, names, body
-    )
+    splits = len(names) > 1 and fmean(len(record.cells) > 1 for record in body) > 0.5
+    aligned = fmean(len(record.cells) == len(names) for record in body)
+    readable = fmean(is_value(cell) for record in body[:20] for cell in record.cells)
+    return (hits(header), splits, aligned, readable), Table(source, header, names, body)
 
 
 def _usual_width(records: list[Record]) -> int:

@@ -53,6 +53,8 @@ def risks(column: Column, scale: str | None = None) -> Floats:
             _stop(column, bare, "has no % sign, unlike others; add it, or use --scale percent")
         else:
             hint = "if these are percentages add --scale percent, or if logits --scale logit"
+            if (values > 1).sum() < 0.1 * len(values):
+                hint = f"few rows are, so check for a total or a slip; {hint}"
             _stop(column, values > 1, f"is above 1; {hint}")
 
     if scale == "logit":

@@ -27,10 +27,13 @@ def impute(train: Floats, new: Floats) -> tuple[Floats, Floats]:
 def standardise(train: Floats, new: Floats) -> tuple[Floats, Floats]:
     mean = train.mean(axis=2, keepdims=True)
     centred = train - mean
-    deviation = np.sqrt(np.square(centred).mean(axis=2, keepdims=True))
+    deviation = np.sqrt(np.vecdot(centred, centred)[:, :, None] / train.shape[2])
     # Rounding leaves a constant column such as 0.1 with a deviation just above zero.
     scale = 1 / np.where(deviation > 1e-13 * np.abs(mean), deviation, 1)
-    return centred * scale, (new - mean) * scale
+    centred *= scale
+    shifted = new - mean
+    shifted *= scale
+    return centred, shifted
 
 
 def logistic(train: Floats, y: Floats, new: Floats, ridge: float = 1.0) -> Floats:

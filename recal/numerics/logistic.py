@@ -59,7 +59,7 @@ def derivatives(
     distance = coefficients - centre
     pull = precision * distance
 
-    loss = (miss * eta + np.log1p(tail)).sum(axis=1) + 0.5 * (pull * distance).sum(axis=1)
+    loss = np.vecdot(miss, eta) + np.log1p(tail).sum(axis=1) + 0.5 * np.vecdot(pull, distance)
     gradient = (design @ residual[:, :, None])[:, :, 0] + pull
     hessian = (design * (larger * smaller)[:, None, :]) @ design.transpose(0, 2, 1)
     diagonal = np.einsum("rii->ri", hessian)
@@ -98,7 +98,7 @@ def fit_logistic(
             best = np.where(accepted, loss, best)
             step = np.where(accepted[:, None], newton, step / 4)
 
-        done = accepted & ((gradient * newton).sum(axis=1) <= TOLERANCE * loss)
+        done = accepted & (np.vecdot(gradient, newton) <= TOLERANCE * loss)
         if done.any():
             solution[active[done]] = (point - step)[done]
             if done.all():

@@ -94,7 +94,7 @@ def bundled(name: str) -> Cohort:
 
 @cache
 def _parsed(name: str) -> Cohort:
-    frame = pd.read_csv(look_up(name, bundled_files(), "cohort"), float_precision="round_trip")
+    frame = pd.read_csv(look_up(name, bundled_files(), "cohort"))
     if name == "heart4":
         # Two of its hospitals recorded an unmeasured cholesterol as zero.
         frame["chol"] = frame["chol"].replace(0, np.nan)

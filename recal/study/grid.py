@@ -1,5 +1,6 @@
 """The grid: every cohort, calibration size and repeat."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from functools import partial
@@ -75,14 +76,15 @@ def sweep(
     wanted = _resolve_sizes(sizes, room=max(map(design.room, chosen)))
     repeats, seed = as_count(repeats, "repeats"), as_count(seed, "seed", minimum=0)
 
+    if small := [cohort.name for cohort in chosen if design.room(cohort) < wanted[0]]:
+        warnings.warn(
+            f"too small for {wanted[0]} rows, so left out: {', '.join(small)}", stacklevel=3
+        )
+        chosen = [cohort for cohort in chosen if cohort.name not in small]
+
     tasks: list[tuple[Cohort, list[int], range]] = []
     for cohort in chosen:
         possible = [size for size in wanted if size <= design.room(cohort)]
-        if not possible:
-            raise InputError(
-                f"cohort {cohort.name!r} can supply none of the sizes {wanted}: "
-                f"it has {design.room(cohort)} rows left after training and testing"
-            )
         chunk = max(1, CHUNK_VALUES // (len(cohort.y) * (cohort.X.shape[1] + 4)))
         if not isinstance(learner, Batched):
             chunk = min(chunk, FOREIGN_CHUNK_REPEATS)

@@ -105,14 +105,14 @@ def _draw(
     )
 
     def shuffle(generator: np.random.Generator) -> Integers:
-        rest: Integers = generator.permutation(len(cohort.y) - source_rows)
+        rest = generator.permutation(len(cohort.y) - source_rows)
         if source_rows:
             rest = np.concatenate([generator.permutation(source_rows)[:train], rest + source_rows])
         return rest[: train + test + n_cal]
 
     def rarer_class(rows: Integers) -> Integers:
         events = cohort.y[rows].sum(axis=1).astype(np.int64)
-        return np.minimum(events, rows.shape[1] - events)
+        return np.asarray(np.minimum(events, rows.shape[1] - events))
 
     order = np.empty((len(repeats), train + test + n_cal), dtype=np.int64)
     redraws = np.zeros(len(repeats), dtype=np.int64)

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from scipy.special import expit, logit
+from scipy.stats import norm
+from sklearn.isotonic import IsotonicRegression
+from sklearn.linear_model import LogisticRegression
+
+import recal
+
+
+@pytest.fixture(scope="module")
+def example():
+    return recal.plan(0.2, 0.75, intercept=-0.5)
+
+
+def patients(generator, rows):
+    """The example's population, with true risks from Bayes's rule."""
+    gap = np.sqrt(2) * norm.ppf(0.75)
+    y = generator.random(rows) < 0.2
+    score = generator.normal(gap * y)
+    truth = logit(0.2) + norm.logpdf(score, gap) - norm.logpdf(score)
+    return truth + 0.5, y, expit(truth)
+
+
+def brute_force(name, rows):
+    generator = np.random.default_rng(0)
+    new, _, truth = patients(generator, 20_000)
+    new, truth, changes = np.sort(new), np.sort(truth), []
+    for _ in range(400):
+        score, y, _ = patients(generator, rows)
+        if name == "platt":
+            risks = (
+                LogisticRegression(C=1e6).fit(score[:, None], y).predict_proba(new[:, None])[:, 1]
+            )
+        else:
+            risks = (
+                IsotonicRegression(out_of_bounds="clip").fit(expit(score), y).predict(expit(new))
+            )
+        changes.append(np.square(risks - truth).mean() - np.square(expit(new) - truth).mean())
+    return np.array(changes)
+
+
+@pytest.mark.parametrize(("name", "rows"), [("platt", 50), ("isotonic", 100), ("isotonic", 200)])
+def test_the_curves_match_brute_force(example, name, rows):
+    planned = example.curves.set_index(["map", "n_cal"]).loc[name, rows]
+    changes = brute_force(name, rows)
+    assert abs(planned["change"] - changes.mean()) < 3 * np.hypot(planned["se"], changes.std() / 20)
+    assert planned["harmed"] == pytest.approx((changes > 0).mean(), abs=0.09)
+
+
+def test_break_even_lies_where_the_curve_changes_sign(example):
+    for name, rows in example.break_even.items():
+        curve = example.curves.query("map == @name")
+        assert ((curve["change"] < 0) == (curve["n_cal"] >= rows)).all()
+        assert example.break_even_events[name] == pytest.approx(0.2 * rows, abs=1)
+
+
+def test_nothing_pays_for_a_perfect_model():
+    assert set(recal.plan(0.5, 0.8).break_even.values()) == {None}
+
+
+def test_a_tiny_fault_is_extrapolated_to_the_theoretical_size():
+    # A shift δ loses about δ²v/2 in log loss, with v = 0.21 here, and one parameter costs 1/(2n).
+    rows = recal.plan(0.5, 0.75, intercept=0.01).break_even["intercept"]
+    assert rows == pytest.approx(1 / (0.01**2 * 0.21), rel=0.3)
+
+
+@pytest.mark.parametrize(
+    "options", [{"prevalence": 20}, {"auc": 0.5}, {"slope": 0}, {"intercept": np.nan}]
+)
+def test_bad_settings(options):
+    with pytest.raises(recal.InputError, match=next(iter(options))):
+        recal.plan(**{"prevalence": 0.2, "auc": 0.75, **options})

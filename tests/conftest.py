@@ -1,0 +1,30 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+import recal
+from recal.cli import main
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=60,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def grid():
+    return recal.run_grid()
+
+
+@pytest.fixture
+def command(capsys):
+    """Run `recal ...` in this process; return its status, output and error output."""
+
+    def run(*arguments):
+        return main([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return run

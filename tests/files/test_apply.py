@@ -1,0 +1,101 @@
+import os
+import zipfile
+
+import openpyxl
+import pytest
+
+import recal
+from recal.files import apply
+
+
+@pytest.fixture
+def halving():
+    return recal.Isotonic().fit([0, 1, 1], [0, 0, 1])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            'Títle\r\nid,"n",risk\r\n0007,"a,\nb",0.50\r\n\r\n=1+1, x ,NA\r\n8\r\n9,,0.5,,',
+            'Títle\r\nid,"n",risk,recalibrated\r\n0007,"a,\nb",0.50,0.25\r\n\r\n=1+1, x ,NA,\r\n'
+            "8,,,\r\n9,,0.5,0.25",
+        ),
+        ("sep=;\nid;p\n1;0,5\n", "sep=;\nid;p;recalibrated\n1;0,5;0,25\n"),
+        ("predicted risk\n0,5\n0,2\n", "predicted risk;recalibrated\n0,5;0,25\n0,2;0,1\n"),
+        ("risk\n50%\n", "risk,recalibrated\n50%,0.25\n"),
+        ('"a" "p"\n"1" 3 0.5\n"2" 4 NA\n', '"a" "p" recalibrated\n"1" 3 0.5 0.25\n"2" 4 NA ""\n'),
+    ],
+)
+def test_text_keeps_every_byte(tmp_path, halving, before, after, encoding):
+    (tmp_path / "in.csv").write_bytes(before.encode(encoding))
+    recal.apply_map(halving, tmp_path / "in.csv", tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_bytes() == after.encode(encoding)
+
+
+@pytest.fixture
+def book(tmp_path):
+    made = openpyxl.Workbook()
+    for row in (["id", "risk"], ["0007", 0.5, "=B2*2"], ["=1+1", None], [], ["x", 0.2]):
+        made.active.append(row)
+    made.active["A3"].data_type = "s"
+    made.create_sheet("other").append(["kept"])
+    made.save(tmp_path / "in.xlsx")
+    return tmp_path / "in.xlsx"
+
+
+def test_a_workbook_changes_by_one_column(tmp_path, halving, book):
+    assert recal.apply_map(halving, book, tmp_path / "out.xlsx") == ("risk", 3, 1, 0)
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert [cell.value for cell in sheet["D"]] == ["recalibrated", 0.25, None, None, 0.1]
+    assert [(sheet[at].value, sheet[at].data_type) for at in ("A2", "A3", "C2")] == [
+        ("0007", "s"),
+        ("=1+1", "s"),
+        ("=B2*2", "f"),
+    ]
+    with zipfile.ZipFile(book) as old, zipfile.ZipFile(tmp_path / "out.xlsx") as new:
+        assert sum(old.read(name) != new.read(name) for name in old.namelist()) == 1
+
+
+def test_a_workbooks_text_is_no_formula_in_a_csv(tmp_path, halving, book):
+    assert recal.apply_map(halving, book, tmp_path / "out.csv").escaped == 1
+    assert (tmp_path / "out.csv").read_text().splitlines()[1:3] == ["0007,0.5,,0.25", "'=1+1,,,"]
+
+
+def test_text_stays_text_in_a_new_workbook(tmp_path, halving):
+    (tmp_path / "in.csv").write_text("a,b,c,d,risk\n0007,=1+1,1e5,12345678901234567,0.5\n")
+    recal.apply_map(halving, tmp_path / "in.csv", tmp_path / "out.xlsx")
+    row = openpyxl.load_workbook(tmp_path / "out.xlsx").active[2]
+    assert [cell.value for cell in row] == ["0007", "=1+1", "1e5", "12345678901234567", 0.5, 0.25]
+    assert row[1].data_type == "s"
+
+
+@pytest.mark.parametrize("link", [None, os.link, os.symlink])
+def test_the_input_is_never_overwritten(tmp_path, halving, link):
+    source = output = tmp_path / "in.csv"
+    source.write_text("risk\n0.5\n")
+    if link:
+        link(source, output := tmp_path / "alias.csv")
+    with pytest.raises(recal.InputError, match="also an input"):
+        recal.apply_map(halving, source, output)
+    assert source.read_text() == "risk\n0.5\n"
+
+
+def test_a_failure_leaves_the_old_output_and_nothing_else(tmp_path, halving, monkeypatch):
+    def full_disk(stream, *_):
+        stream.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(apply, "_extend_lines", full_disk)
+    (tmp_path / "in.csv").write_text("risk\n0.5\n")
+    (tmp_path / "out.csv").write_text("old")
+    with pytest.raises(recal.InputError, match="No space"):
+        recal.apply_map(halving, tmp_path / "in.csv", tmp_path / "out.csv")
+    assert sorted(path.read_text() for path in tmp_path.iterdir()) == ["old", "risk\n0.5\n"]
+
+
+def test_an_existing_column_is_not_replaced(tmp_path, halving):
+    (tmp_path / "in.csv").write_text("risk,Recalibrated\n0.5,0.4\n")
+    with pytest.raises(recal.InputError, match="already has"):
+        recal.apply_map(halving, tmp_path / "in.csv", tmp_path / "out.csv")

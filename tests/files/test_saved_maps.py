@@ -1,0 +1,59 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import ROOT, two_class_sets
+
+import recal
+from recal.numerics.catalogue import MAPS
+
+FIXTURES = ROOT / "tests" / "fixtures"
+
+
+@pytest.mark.parametrize("make", MAPS.values(), ids=MAPS)
+@settings(max_examples=15)
+@given(two_class_sets)
+def test_a_map_loads_to_identical_predictions(tmp_path, make, rows):
+    fitted, at = make().fit(*rows), np.r_[np.linspace(0, 1, 21), rows[0]]
+    recal.save_map(fitted, tmp_path / "map.json")
+    assert_array_equal(recal.load_map(tmp_path / "map.json").predict(at), fitted.predict(at))
+
+
+def test_files_of_format_1_still_predict_as_they_did():
+    """These fixtures stand for users' files. Never regenerate them."""
+    expected = json.loads((FIXTURES / "maps-v1-expected.json").read_text())
+    for name, risks in expected["predictions"].items():
+        loaded = recal.load_map(FIXTURES / "maps-v1" / f"{name}.json")
+        assert_allclose(loaded.predict(expected["at"]), risks, rtol=1e-12)
+    anchored = recal.load_map(FIXTURES / "maps-v1" / "anchored.json")
+    assert_allclose(anchored.band(expected["at"]), expected["band"], rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"format_version": 1', '"format_version": 2', "version 2, newer"),
+        ('"format_version": 1', '"format_version": "one"', "no format version"),
+        ("recal-map", "other", "not a saved map"),
+        ('"platt"', '"spline"', "unknown map"),
+        ('"platt"', '"beta"', "checksum"),
+        ("1.142", "1.143", "checksum"),
+        ('"parameters"', '"values"', "'parameters' is missing"),
+        ('"slope": ', '"slope": "a", "b": ', "damaged"),
+        ("}\n", "", "damaged"),
+    ],
+)
+def test_a_damaged_or_newer_file(tmp_path, old, new, message):
+    text = (FIXTURES / "maps-v1" / "platt.json").read_text()
+    (tmp_path / "map.json").write_text(text.replace(old, new))
+    with pytest.raises(recal.InputError, match=message):
+        recal.load_map(tmp_path / "map.json")
+
+
+def test_reformatting_is_not_damage(tmp_path):
+    original = FIXTURES / "maps-v1" / "isotonic.json"
+    compact = json.dumps(json.loads(original.read_text()), sort_keys=True).replace("1.0,", "1,")
+    (tmp_path / "map.json").write_text(compact, encoding="utf-16")
+    assert recal.load_map(tmp_path / "map.json").predict([0.9]) == 1
