@@ -16,19 +16,19 @@ from recal.files.cells import kept_as_text
 
 @dataclass(frozen=True, repr=False)
 class Exhibit:
-    """HTML for JupyterLab, MyST for the book, and a CSV that the build writes to `name`.csv."""
+    """HTML for JupyterLab, MyST for the book, and a file that the build offers for download."""
 
-    name: str
     html: str
     myst: str
-    csv: str
+    file_name: str
+    content: str
 
     def __repr__(self) -> str:
-        return f"<Exhibit {self.name}>"
+        return f"<Exhibit {self.file_name}>"
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, str]]:
-        data = {"text/html": self.html, "text/markdown": self.myst, "text/csv": self.csv}
-        return data, {"download": f"{self.name}.csv"}
+        data = {"text/html": self.html, "text/markdown": self.myst}
+        return data, {"download": self.file_name, "content": self.content}
 
 
 def use_book_style() -> None:
@@ -73,16 +73,14 @@ def table(
     if caption:
         myst = f":::{{table}} {caption}\n:name: {name}\n\n{myst}\n:::"
         html = f"<p><b>{escape(caption)}</b></p>{html}"
-    return Exhibit(name, html, f"{myst}\n\n{_link(name, 'Download CSV')}", _csv(frame))
+    link = download(_csv(frame), f"{name}.csv", "Download CSV")
+    return Exhibit(html, f"{myst}\n\n{link.myst}", link.file_name, link.content)
 
 
-def download(frame: pd.DataFrame, name: str, text: str) -> Exhibit:
-    """A link to a frame that is too long to show."""
-    return Exhibit(name, f"<p>{len(frame):,} rows</p>", _link(name, text), _csv(frame))
-
-
-def _link(name: str, text: str) -> str:
-    return f'<p class="download"><a href="downloads/{name}.csv" download>{escape(text)}</a></p>'
+def download(content: str, file_name: str, text: str) -> Exhibit:
+    """A link, in the book, to a file that is not shown."""
+    link = f'<p class="download"><a href="downloads/{file_name}" download>{escape(text)}</a></p>'
+    return Exhibit("", link, file_name, content)
 
 
 def _csv(frame: pd.DataFrame) -> str:

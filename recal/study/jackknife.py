@@ -1,7 +1,5 @@
 """How much the grid's results owe to the particular patients in each cohort."""
 
-from concurrent.futures import Executor
-
 import numpy as np
 import pandas as pd
 
@@ -17,11 +15,11 @@ def jackknife(
     groups: int = 10,
     repeats: int = 400,
     seed: int = 0,
-    executor: Executor | None = None,
+    jobs: int = 1,
 ) -> pd.DataFrame:
     """Each cell's standard error for the change in ECE, leaving out a group of patients in turn."""
     tasks = [(cohorts, group, groups, repeats, seed) for group in range(groups)]
-    replicates = pd.concat(run_tasks(_without_group, tasks, executor=executor))
+    replicates = pd.concat(run_tasks(_without_group, tasks, jobs))
     return jackknife_errors(replicates[replicates["map"] != "none"], groups)
 
 

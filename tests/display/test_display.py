@@ -28,7 +28,7 @@ def test_a_users_text_stays_text_in_a_table():
     exhibit = table(pd.DataFrame({"Cohort": [HOSTILE], "Range": [(1.0, 2.5)]}), "t")
     for html in (exhibit.html, MarkdownIt().enable("table").render(exhibit.myst)):
         assert lxml.html.fromstring(html).xpath("//td")[0].text_content() == HOSTILE
-    assert pd.read_csv(io.StringIO(exhibit.csv)).iloc[0].tolist() == [f"'{HOSTILE}", 1, 2.5]
+    assert pd.read_csv(io.StringIO(exhibit.content)).iloc[0].tolist() == [f"'{HOSTILE}", 1, 2.5]
 
 
 def test_an_omitted_cell_shows_a_dash(grid):

@@ -1,0 +1,38 @@
+title: How much data does recalibration need?
+author: the recal authors
+copyright: "2026"
+only_build_toc_files: true
+
+execute:
+  execute_notebooks: inline # the only mode in which {eval} can put a live number in prose
+  raise_on_error: true # otherwise a failed cell exits 0
+  show_tb: true
+  timeout: 1800 # per cell, with room for a reader's slow learner
+  eval_regex: ".+" # expressions, not only names
+
+bibtex_bibfiles: [references.bib]
+
+launch_buttons:
+  notebook_interface: jupyterlab
+  binderhub_url: ""
+
+sphinx:
+  extra_extensions: [sphinx-mathjax-offline]
+  local_extensions:
+    live_paper: book/_ext
+    downloads: book/_ext
+  recursive_update: true
+  config:
+    bibtex_reference_style: author_year
+    bibtex_default_style: plain
+    nb_render_markdown_format: myst # lets a cell emit a numbered table
+    nb_mime_priority_overrides: # an exhibit's MyST form beats the HTML that JupyterLab shows
+      - [html, text/markdown, 0]
+      - [singlehtml, text/markdown, 0]
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
+    numfig_format:
+      figure: Figure %s
+      table: Table %s
+    html_theme_options:
+      navbar_persistent: [] # otherwise there are two search bars, and the phone menu is dead

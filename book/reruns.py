@@ -1,0 +1,82 @@
+"""Everything that the manuscript's claims rest on, recomputed under one seed."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import recal
+from recal.numerics.metrics import batch_ece
+from recal.study.cohorts import PAPER, bundled, subsample_events
+from recal.study.grid import SIZES, sweep
+from recal.study.holdout import Holdout
+from recal.study.policies import ManuscriptRule
+from recal.study.randomness import stream
+from recal.study.scoring import PAPER_MAPS, Columns, named_maps, score
+from recal.study.simulation import OVERCONFIDENT, PERFECT, noise_floor, simulate
+from recal.study.summaries import cells, pooled
+
+ECE = {"ece": batch_ece}
+
+
+@dataclass
+class Rerun:
+    """Cell means indexed by (map, n_cal, cohort). The two simulations are slow, so optional."""
+
+    ece: pd.DataFrame
+    brier: pd.DataFrame
+    pooled: pd.DataFrame
+    naive_bayes: pd.DataFrame
+    rare: pd.DataFrame
+    ece_bias: "pd.Series[float]"
+    perfect: pd.DataFrame | None
+    overconfident: pd.DataFrame | None
+
+
+def rerun(seed: int, with_simulations: bool) -> Rerun:
+    maps = [*PAPER_MAPS, ManuscriptRule({size: noise_floor(size) for size in SIZES})]
+    logistic, naive_bayes = (
+        recal.run_grid(learner, maps=maps, seed=seed, progress=False)
+        for learner in ("logistic", "naive_bayes")
+    )
+    perfect, overconfident = (
+        _indexed(simulate(population, measures=ECE, seed=seed)) if with_simulations else None
+        for population in (PERFECT, OVERCONFIDENT)
+    )
+    small_test, exact = (
+        _indexed(simulate(PERFECT, [25, 200], PAPER_MAPS, 50, rows, ECE, seed))["level"]
+        for rows in (150, None)
+    )
+    return Rerun(
+        ece=_indexed(logistic),
+        brier=_indexed(logistic, "brier"),
+        pooled=pooled(cells(logistic[logistic["map"].isin(PAPER_MAPS)])),
+        naive_bayes=_indexed(naive_bayes),
+        rare=rare_cells(seed),
+        ece_bias=small_test - exact,
+        perfect=perfect,
+        overconfident=overconfident,
+    )
+
+
+def rare_cells(seed: int = 0) -> pd.DataFrame:
+    """The rare-prevalence experiment. `excess` is the base ECE above a perfect model's."""
+    frames = []
+    for prevalence in (0.05, 0.10):
+        cohorts = [subsample_events(bundled(name), prevalence, seed) for name in PAPER]
+        results = sweep(partial(_with_excess, seed), cohorts=cohorts, seed=seed, progress=False)
+        extras = results.groupby(["cohort", "n_cal"], as_index=False)[["excess", "redraws"]].mean()
+        frames.append(cells(results).merge(extras).assign(prevalence=prevalence))
+    return pd.concat(frames, ignore_index=True)
+
+
+def _with_excess(seed: int, holdout: Holdout) -> Columns:
+    p = holdout.p_test
+    drawn = stream(seed, "perfect", holdout.cohort, holdout.n_cal).random(p.shape) < p
+    excess = batch_ece(holdout.y_test, p) - batch_ece(drawn.astype(np.float64), p)
+    return {**score(holdout, named_maps(PAPER_MAPS), ECE), "excess": excess.repeat(4)}
+
+
+def _indexed(results: pd.DataFrame, measure: str = "ece") -> pd.DataFrame:
+    return cells(results, measure).set_index(["map", "n_cal", "cohort"]).sort_index()
