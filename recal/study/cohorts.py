@@ -104,7 +104,7 @@ def _parsed(name: str) -> Cohort:
 
 def subsample_events(cohort: Cohort, prevalence: float, seed: int = 0) -> Cohort:
     """Keep every non-event, and a random set of events that gives `prevalence`."""
-    if not 0 < prevalence <= cohort.y.mean():
+    if not 0 < prevalence <= cohort.y.mean() + 1e-12:
         raise InputError(
             f"cohort {cohort.name!r} has prevalence {cohort.y.mean():.3f}, "
             f"so removing events cannot bring it to {prevalence}"
