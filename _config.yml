@@ -34,5 +34,7 @@ sphinx:
     numfig_format:
       figure: Figure %s
       table: Table %s
+    html_context:
+      default_mode: auto # left unset, the theme logs an error on every page
     html_theme_options:
       navbar_persistent: [] # otherwise there are two search bars, and the phone menu is dead

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from docutils import nodes
-from sphinx.application import Sphinx
+from sphinx.application import ENV_PICKLE_FILENAME, Sphinx
 from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 
@@ -18,6 +18,14 @@ INPUTS = ("recal/**/*", "data/**/*", "book/*.py", "book/*.html", "requirements.t
 
 def use_top_level_contents(app: Sphinx, config: Config) -> None:
     config.external_toc_path = str(ROOT / "_toc.yml")
+
+
+def survive_failure(app: Sphinx) -> None:
+    """Sphinx forgets every executed page when a build fails, so a typo would cost a full run."""
+    record = Path(app.doctreedir) / ENV_PICKLE_FILENAME
+    if record.exists():
+        last_good = record.read_bytes()
+        app.connect("build-finished", lambda _, error: error and record.write_bytes(last_good))
 
 
 def outdate_on_new_inputs(app: Sphinx, env: BuildEnvironment, *_: object) -> set[str]:
@@ -73,6 +81,7 @@ def setup(app: Sphinx) -> None:
     # A broken reference, citation or inline value is only a warning to Sphinx.
     app.warningiserror = True
     app.connect("config-inited", use_top_level_contents, priority=1)
+    app.connect("builder-inited", survive_failure)
     app.connect("env-get-outdated", outdate_on_new_inputs)
     app.connect("source-read", clear_outputs)
     app.connect("env-updated", rewrite_every_page)

@@ -1,0 +1,46 @@
+"""The package as a user gets it: in a new environment, away from the checkout."""
+
+import json
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from samples import EXAMPLE, ROOT
+
+pytestmark = pytest.mark.release
+
+
+def run(*command, cwd=None):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def test_the_wheel_carries_the_papers_cohorts_and_no_others(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+    assert {"recal/py.typed", "recal/_data/paper/NOTICE.md"} <= set(names)
+    cohorts = [name.rpartition("/")[0] for name in names if name.endswith(".csv")]
+    assert cohorts == ["recal/_data/paper"] * 8
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_commands_run_in_a_new_environment(tmp_path, wheel, source):
+    run(sys.executable, "-m", "venv", tmp_path / "env")
+    pip, recal = (tmp_path / "env" / "bin" / name for name in ("pip", "recal"))
+    run(pip, "install", "--no-compile", wheel if source == "wheel" else f"git+{ROOT.as_uri()}")
+    installed = run(pip, "freeze").lower()
+    assert not [name for name in ("jupyter", "ipython", "scikit", "dask") if name in installed]
+
+    assert "Isotonic" in run(recal, "grid", "--repeats", "3", "--jobs", "2", cwd=tmp_path)
+    assert run(recal, "advise", EXAMPLE, "--report", "r.html", cwd=tmp_path).startswith("UPDATE")
+    options = ["--prevalence", "0.5", "--auc", "0.8", "--intercept", "1", "--json"]
+    assert json.loads(run(recal, "plan", *options, cwd=tmp_path))["break_even"]["platt"] > 0
