@@ -29,6 +29,7 @@ sphinx:
     nb_mime_priority_overrides: # an exhibit's MyST form beats the HTML that JupyterLab shows
       - [html, text/markdown, 0]
       - [singlehtml, text/markdown, 0]
+    nb_merge_streams: true
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
     numfig_format:

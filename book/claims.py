@@ -47,16 +47,16 @@ def verdicts(reruns: Sequence[Rerun]) -> pd.DataFrame:
         usable = [run for run in reruns if run.perfect is not None or not one.simulated]
         shown, checks = zip(*map(one.examine, usable), strict=True)
         verdict, share = judge(checks, one.indivisible)
-        values, errors = (
-            " / ".join(num(value, spec) for value in row)
-            for row, spec in ((shown[0], one.spec), (np.std(shown, 0, ddof=1), one.spec.strip("+")))
+        values = " / ".join(
+            f"{num(value, one.spec)}\N{NO-BREAK SPACE}({num(error, one.spec.strip('+'))})"
+            for value, error in zip(shown[0], np.std(shown, axis=0, ddof=1), strict=True)
         )
         rows.append(
             {
                 "No.": number,
                 "Claim": one.statement,
-                "Published": one.published,
-                "This build (error)": f"{values} ({errors})",
+                "Published claim": one.published,
+                "This build": values,
                 "Verdict": verdict,
                 "Seeds": np.nan if one.simulated else share,
                 "Criterion": " ".join(str(one.examine.__doc__).split()),
@@ -162,7 +162,7 @@ def _(run: Rerun) -> Found:
     return [ece["isotonic", 200], brier["isotonic", 200]], _above(ece * brier)
 
 
-@claim("Harm crosses zero at 25 to 45 minority events", "25 to 45", ".0f")
+@claim("Sets of 25 hold 5 to 10 events, and harm ends at 25 to 45 (the latter)", "25 to 45", ".0f")
 def _(run: Rerun) -> Found:
     """Sets of 25 average 4.5 to 10.5 events in each cohort, and each map's straight line of change
     on log events crosses zero between 25 and 45."""
@@ -220,7 +220,11 @@ def _(run: Rerun) -> Found:
     return [ratio], [Check(ratio, 5, 10), Check(poor.min(), 0.075), Check(poor.max(), high=0.285)]
 
 
-@claim("Isotonic helps naive Bayes in every cohort at every size (cells)", "29 of 29", ".0f")
+@claim(
+    "Isotonic helps naive Bayes in every cohort at every size (cells)",
+    "29 of 29, or 6 of 8 at 25",
+    ".0f",
+)
 def _(run: Rerun) -> Found:
     """Each of the 29 mean changes is below zero."""
     return _counted(_below(_at(run.naive_bayes, "change", "isotonic")))

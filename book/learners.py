@@ -15,7 +15,7 @@ LEARNERS: dict[str, Any] = {
     "forest": RandomForestClassifier(n_estimators=50),
     "boosting": HistGradientBoostingClassifier(max_iter=60),
 }
-SETTINGS = ("Paper cohorts", "External, random split", "External, shifted")
+SETTINGS = ("Original cohorts", "External, random split", "External, shifted")
 
 
 def everywhere(

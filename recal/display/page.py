@@ -64,7 +64,7 @@ def table(
 
     def line(cells: list[str]) -> str:
         # Any punctuation in a user's text could be read as markup.
-        literal = (re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(c.split())) for c in cells)
+        literal = (re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", re.sub(r"[\r\n]", " ", c)) for c in cells)
         return "| " + " | ".join(literal) + " |"
 
     rule = "|" + "|".join(":--" if text else "--:" for text in is_text) + "|"

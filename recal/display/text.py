@@ -91,7 +91,7 @@ def plan_screen(plan: Plan) -> str:
 def grid_screen(results: pd.DataFrame) -> str:
     table = averaged(cells(results), by=("n_cal", "map"))
     lines = [
-        "Table 2. Change in ECE after recalibration, as plain means over cohorts",
+        "Table 2. Change in ECE after recalibration, as unweighted means over cohorts",
         f"{'Rows':>5}  {'Map':<9}{'Change':>9}{'SE':>8}{'Harmed':>8}{'Cohorts':>9}",
     ]
     for size in results["n_cal"].unique():
