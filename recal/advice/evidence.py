@@ -11,14 +11,19 @@ from recal.numerics.anchored import (
     compressed,
     posterior_weights,
     weighted_quantiles,
+    within,
 )
 from recal.numerics.checks import Floats
+from recal.numerics.logistic import CLIP
 from recal.numerics.maps import Parameters
 from recal.numerics.metrics import batch_brier, bin_sums
+from recal.numerics.pooling import Z95
 
-# "Little can be gained" means less than this share of the Brier score. A share, because a fixed
-# amount would wave through any model of a rare outcome.
+# "Little can be gained" means less than this share of the Brier score.
 NEGLIGIBLE = 0.005
+# A rare outcome's risks can be out twofold at almost no cost in Brier score, so `keep` also needs
+# the count of the rarer class to be surely within this share of that expected.
+COUNT_TOLERANCE = 0.25
 # The posterior weight on a gain that `update` needs.
 CONFIDENCE = 0.8
 # The likelihood-ratio statistics at which `update` and `keep` are usually reached, in simulation.
@@ -40,8 +45,20 @@ class Evidence:
     rows_if_right: Floats
 
 
+def fit_as_rounded(p: Floats, y: Floats) -> Parameters:
+    """The anchored map, reading a risk of exactly 0 or 1 as halfway to the nearest other risk.
+
+    Taken at its word, one event at a risk exported as 0.00 would outweigh thousands of rows.
+    """
+    gap = np.minimum(p, 1 - p)
+    margin = (gap == 0).any(axis=1) * np.min(gap, axis=1, where=gap > 0, initial=0.05) / 2
+    return {**Anchored().fit_batch(within(margin, p), y), "margin": margin}
+
+
 def weigh(parameters: Parameters, p: Floats, y: Floats) -> Evidence:
     """Judge the anchored map that `parameters` describes, fitted to these rows."""
+    threshold = NEGLIGIBLE * batch_brier(y, p)
+    p = within(parameters["margin"], p)
     points, share = _condensed(p)
     mapped = Anchored().predict_batch(parameters, points)
     curves, weights = alternative_curves(parameters, points)
@@ -59,14 +76,17 @@ def weigh(parameters: Parameters, p: Floats, y: Floats) -> Evidence:
     # `keep` gets no help from the prior belief that the model is right: the rows must show it.
     (ceiling,) = weighted_quantiles(removable, weights, np.array([0.95]))
     ceiling = np.maximum(ceiling, _plainly_removable(p, y))
-    threshold = NEGLIGIBLE * batch_brier(y, p)
+    rarer = np.maximum(np.minimum(p.sum(axis=1), (1 - p).sum(axis=1)), CLIP)
+    miscount = np.abs((y - p).sum(axis=1)) + Z95 * np.sqrt((p * (1 - p)).sum(axis=1))
+    settled = (ceiling < threshold) & (miscount < COUNT_TOLERANCE * rarer)
     helps = (belief * (gains > 0)).sum(axis=1) >= CONFIDENCE
-    verdict = np.select([ceiling < threshold, helps], ["keep", "update"], "undecided")
+    verdict = np.select([settled, helps], ["keep", "update"], "undecided")
 
     apparent = (weights[:, None] @ curves)[:, 0].clip(1e-9, 1 - 1e-9)
     variance = apparent * (1 - apparent)
     information = (share * np.square(points - apparent) / variance).sum(axis=1)
     unevenness = (share * variance**2).sum(axis=1) / (share * variance).sum(axis=1) ** 2
+    rows_per_count = p.shape[1] / rarer / COUNT_TOLERANCE**2
     low, high = weighted_quantiles(gains, belief, np.array([0.025, 0.975]))
     return Evidence(
         verdict=verdict,
@@ -76,7 +96,7 @@ def weigh(parameters: Parameters, p: Floats, y: Floats) -> Evidence:
         gain_ceiling=ceiling,
         threshold=threshold,
         rows_if_off=UPDATE_STATISTIC / np.maximum(information, 1e-12),
-        rows_if_right=KEEP_STATISTIC * unevenness / NEGLIGIBLE,
+        rows_if_right=KEEP_STATISTIC * np.maximum(unevenness / NEGLIGIBLE, rows_per_count),
     )
 
 

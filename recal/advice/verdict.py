@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from recal.advice import diagnostics
 from recal.advice.diagnostics import Estimate
-from recal.advice.evidence import NEGLIGIBLE, further_rows, weigh
-from recal.numerics.anchored import Anchored
+from recal.advice.evidence import COUNT_TOLERANCE, NEGLIGIBLE, fit_as_rounded, further_rows, weigh
+from recal.numerics.anchored import Anchored, within
 from recal.numerics.checks import Floats, as_pair, has_both_classes
 from recal.numerics.maps import Isotonic, Platt
 from recal.numerics.metrics import auc, batch_brier, batch_ece
@@ -64,7 +64,8 @@ class Advice:
             return (
                 "There are enough rows to say that little can be gained. Recalibration is unlikely "
                 f"to lower the Brier score by more than {self.gain_ceiling:.2g}, which is under "
-                f"the threshold of {self.keep_threshold:.2g} ({NEGLIGIBLE:.1%} of the score)."
+                f"the threshold of {self.keep_threshold:.2g} ({NEGLIGIBLE:.1%} of the score), "
+                f"and the count of events is within {COUNT_TOLERANCE:.0%} of that expected."
             )
         if self.more_rows == self.more_rows_if_right:
             wait = f"Roughly {self.more_rows:,} more rows would settle it."
@@ -99,15 +100,16 @@ def advise(y: ArrayLike, p: ArrayLike) -> Advice:
     y, p = y[order], p[order]
     replays = int(np.clip(SIMULATION_BUDGET // len(y), 1, 300))
 
-    anchored = Anchored().fit(p, y)
-    batch_of_one = {name: value[None] for name, value in anchored.parameters.items()}
-    evidence = weigh(batch_of_one, p[None], y[None])
+    parameters = fit_as_rounded(p[None], y[None])
+    anchored = Anchored().restore({name: value[0] for name, value in parameters.items()})
+    unrounded = within(parameters["margin"], p[None])[0]
+    evidence = weigh(parameters, p[None], y[None])
     verdict = str(evidence.verdict[0])
     if_off, if_right = (
         int(np.ceil(float(f"{rows[0]:.2g}"))) if verdict == "undecided" else None
         for rows in further_rows(evidence, len(y))
     )
-    intercept, slope = diagnostics.intercept_and_slope(y, p)
+    intercept, slope = diagnostics.intercept_and_slope(y, unrounded)
     discrimination = auc(y, p) if has_both_classes(y) else None
     ece = float(batch_ece(y[None], p[None])[0])
     rule_threshold = RULE_MARGIN * noise_floor(len(y), replays)
@@ -118,7 +120,7 @@ def advise(y: ArrayLike, p: ArrayLike) -> Advice:
         events=int(y.sum()),
         expected_events=float(p.sum()),
         observed_to_expected=diagnostics.observed_to_expected(y, p),
-        intercept_slope_fixed=diagnostics.intercept_in_the_large(y, p),
+        intercept_slope_fixed=diagnostics.intercept_in_the_large(y, unrounded),
         intercept=intercept,
         slope=slope,
         auc=discrimination,
@@ -134,7 +136,7 @@ def advise(y: ArrayLike, p: ArrayLike) -> Advice:
         plain_change=_plain_change(p, anchored.predict(p), replays),
         rule_threshold=rule_threshold,
         rule_fires=bool(ece > rule_threshold and has_both_classes(y)),
-        warnings=_warnings(y, p, discrimination),
+        warnings=_warnings(y, p, discrimination, float(parameters["margin"][0])),
         map=anchored,
     )
 
@@ -160,7 +162,7 @@ def _plain_change(p: Floats, truth: Floats, replays: int) -> dict[str, float]:
     }
 
 
-def _warnings(y: Floats, p: Floats, discrimination: float | None) -> tuple[str, ...]:
+def _warnings(y: Floats, p: Floats, discrimination: float | None, margin: float) -> tuple[str, ...]:
     warnings = []
     if discrimination is None:
         warnings.append(f"Every outcome is {y[0]:.0f}, so AUC and the slope cannot be estimated.")
@@ -170,6 +172,13 @@ def _warnings(y: Floats, p: Floats, discrimination: float | None) -> tuple[str, 
             "These predictions look like the other class's: they point away from the outcomes. "
             "Check which value is the event, and which class's probability this is, "
             "before acting on the verdict."
+        )
+    if y.sum() >= 5 and y.sum() > 20 * p.sum():
+        warnings.append("There are over 20 times the events expected. Check the risks' scale.")
+    if margin > 1e-9 and (refuted := int((np.abs(p - y) == 1).sum())):
+        warnings.append(
+            f"Risks of exactly 0 or 1 proved wrong in {refuted:,} of the rows. All such risks were "
+            f"read as rounded, and moved inwards by {margin:.2g}; unrounded ones would be better."
         )
     if ((p == 0) | (p == 1)).all():
         warnings.append("Every prediction is 0 or 1. These look like class labels, not risks.")

@@ -4,14 +4,21 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import betaincinv
 
+from recal.advice.evidence import fit_as_rounded
 from recal.display.labels import STYLES
 from recal.numerics.anchored import Anchored
 from recal.numerics.checks import Floats
+from recal.numerics.maps import Parameters
 from recal.numerics.metrics import net_benefit
 from recal.study.policies import out_of_fold
 from recal.study.randomness import stream
 
 GREEN, GREY = STYLES["anchored"][0], STYLES["none"][0]
+
+
+class _AsAdvised(Anchored):
+    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
+        return fit_as_rounded(p, y)
 
 
 def calibration_figure(figure: Figure, y: Floats, p: Floats, fitted: Anchored) -> None:
@@ -42,7 +49,7 @@ def calibration_figure(figure: Figure, y: Floats, p: Floats, fitted: Anchored) -
 def decision_figure(figure: Figure, y: Floats, p: Floats) -> None:
     order = np.lexsort((y, p))[stream(0, "folds").permutation(len(y))]
     y, p = y[order], p[order]
-    after = out_of_fold(Anchored(), p[None], y[None])[0] if len(y) > 1 else p
+    after = out_of_fold(_AsAdvised(), p[None], y[None])[0] if len(y) > 1 else p
     top = np.clip(np.quantile(np.maximum(p, after), 0.99), 0.02, 0.9)
     thresholds = np.linspace(top / 50, top, 50)
     ax = figure.subplots()

@@ -28,8 +28,8 @@ def figures(advice: Advice) -> list[tuple[str, str]]:
         ("Slope", _estimate(advice.slope, "ideal 1")),
         ("AUC", "not estimable" if advice.auc is None else f"{advice.auc:.3f}"),
         ("Brier score", f"{advice.brier:.{digits}f}"),
-        ("ECE", f"{advice.ece:.3f}"),
-        ("ECE of a perfect model here", _estimate(advice.ece_if_perfect, spec=".3f")),
+        ("ECE", f"{advice.ece:.{digits - 1}f}"),
+        ("ECE of a perfect model here", _estimate(advice.ece_if_perfect, spec=f".{digits - 1}f")),
         (
             "Brier gain, anchored map*",
             f"{advice.expected_gain:z.{digits}f} ({low:z.{digits}f} to {high:z.{digits}f})",
@@ -76,15 +76,16 @@ def plan_screen(plan: Plan) -> str:
         elif rows <= SMALLEST:
             answer = f"{SMALLEST} rows or fewer"
         else:
-            answer = f"about {rows:,} rows, {plan.break_even_events[name]:,} events"
+            answer = f"about {rows:,} rows, {rows * plan.prevalence:,.1f} events"
             answer += " (extrapolated, so rough)" * int(rows > largest)
         lines.append(f"  {label(name):<11}{answer}")
     lines.append("\nChance that the fitted map makes the model worse")
     lines.append(f"{'Rows':>8}{'Events':>8}" + "".join(f"{label(n):>11}" for n in plan.break_even))
     for size, harmed in plan.curves.groupby("n_cal")["harmed"]:
         events = float(str(size)) * plan.prevalence
-        lines.append(f"{size:>8,}{events:>8,.0f}" + "".join(f"{share:>11.0%}" for share in harmed))
+        lines.append(f"{size:>8,}{events:>8,.1f}" + "".join(f"{share:>11.0%}" for share in harmed))
     note = "By simulation, with Gaussian scores. A set with one class leaves a plain map unfitted."
+    note += " The anchored map pays early because the fault is supposed real; at first, by little."
     return "\n".join([*lines, "", _wrapped(note)])
 
 

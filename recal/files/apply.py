@@ -15,11 +15,12 @@ from recal.files.delimited import Text
 from recal.files.disk import PathLike, check_outputs, writing
 from recal.files.names import PREDICTION
 from recal.files.table import Table, open_table
-from recal.files.values import risks
+from recal.files.values import refuse_labels, risks
 from recal.numerics.maps import Map
 
 NEW_COLUMN = "recalibrated"
 _DELIMITER_OF = {".csv": ",", ".tsv": "\t"}
+_UNWRITABLE = {".xls", ".xlsm", ".xlsb", ".ods", ".dta", ".sav", ".rds", ".parquet", ".json"}
 
 Added = dict[int, str | float]
 
@@ -46,40 +47,55 @@ def apply_map(
 
     The output has the input's format, unless its name asks for another of .csv, .tsv and .xlsx.
     """
+    if not isinstance(fitted, Map):
+        raise InputError(f"apply_map needs a fitted map, as from load_map, not {fitted!r}")
     check_outputs([output], [source])
+    given, asked = (Path(path).suffix.lower() for path in (source, output))
+    if asked != given and asked in _UNWRITABLE:
+        raise InputError(f"cannot write a {asked} file; use .csv, .tsv or .xlsx")
     table = open_table(source, [partial(PREDICTION.matches, chosen=prediction)], sheet)
     if NEW_COLUMN in map(tidy, table.names):
         raise InputError(f"{table.source.name} already has a column {NEW_COLUMN!r}; rename it")
     (column,) = table.columns([PREDICTION.find(table, prediction)])
     p = risks(column, scale)
+    if prediction is None:
+        refuse_labels(column, p)
     known = ~np.isnan(p)
+    if not known.any() and not isinstance(table.source, Text):
+        raise column.fault(
+            0, "and all the rest are empty; if they are formulas, recalculate and save"
+        )
     added: Added = {table.header.line: NEW_COLUMN}
     if known.any():
         lines = np.asarray(column.lines)[known].tolist()
         added.update(zip(lines, fitted.predict(p[known]).tolist(), strict=True))
 
-    given, asked = (Path(path).suffix.lower() for path in (source, output))
+    # The new column is written as the predictions are.
+    mark = "," if any("," in cell for cell in column.cells) else "."
     escaped = 0
     with writing(output) as stream:
         if not isinstance(table.source, Text):
             if asked in (".xlsx", given) and output != "-":
                 table.source.write_with_column(stream, added)
             else:
-                escaped = _write_new_text(stream, table, added, _DELIMITER_OF.get(asked, ","))
+                escaped = _write_new_text(stream, table, added, _DELIMITER_OF.get(asked, ","), mark)
         elif asked == ".xlsx":
             from recal.files.workbook import write_new  # openpyxl is slow to import
 
             write_new(stream, _cells_with_column(table, added))
-        elif given != asked and {given, asked} <= _DELIMITER_OF.keys():
-            escaped = _write_new_text(stream, table, added, _DELIMITER_OF[asked])
+        elif given not in ("", asked) and _DELIMITER_OF.get(asked) not in (
+            None,
+            table.source.delimiter,
+        ):
+            escaped = _write_new_text(stream, table, added, _DELIMITER_OF[asked], mark)
         else:
-            _extend_lines(stream, table, table.source, added)
+            _extend_lines(stream, table, table.source, added, mark)
     return Applied(column.name, len(p), int((~known).sum()), escaped)
 
 
-def _extend_lines(stream: IO[bytes], table: Table, text: Text, added: Added) -> None:
+def _extend_lines(stream: IO[bytes], table: Table, text: Text, added: Added, mark: str) -> None:
     """Append to each line's own text, so that quoting, padding and encoding survive."""
-    delimiter, mark = text.delimiter, "," if table.decimal_comma else "."
+    delimiter = text.delimiter
     stream.write(text.byte_order_mark)
     for record in text.records():
         line = record.raw
@@ -96,7 +112,7 @@ def _extend_lines(stream: IO[bytes], table: Table, text: Text, added: Added) -> 
         stream.write(line.encode(text.encoding))
 
 
-def _cells_with_column(table: Table, added: Added) -> Iterator[list[str]]:
+def _cells_with_column(table: Table, added: Added, mark: str = ".") -> Iterator[list[str]]:
     width = len(table.names)
     if not isinstance(table.source, Text):
         width = max(len(record.cells) for record in table.source.records())
@@ -104,16 +120,18 @@ def _cells_with_column(table: Table, added: Added) -> Iterator[list[str]]:
         if line == table.header.line:
             cells = [""] * (len(table.names) - len(cells)) + cells
         if line >= table.header.line and cells:
-            cells = [*(cells + [""] * width)[:width], str(added.get(line, ""))]
+            cells = [*(cells + [""] * width)[:width], str(added.get(line, "")).replace(".", mark)]
         yield cells
 
 
-def _write_new_text(stream: IO[bytes], table: Table, added: Added, delimiter: str) -> int:
+def _write_new_text(
+    stream: IO[bytes], table: Table, added: Added, delimiter: str, mark: str
+) -> int:
     escaped = 0
     text = io.TextIOWrapper(stream, "utf-8", newline="")
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
     try:
-        for cells in _cells_with_column(table, added):
+        for cells in _cells_with_column(table, added, mark):
             safe = list(map(kept_as_text, cells))
             escaped += sum(map(str.__ne__, safe, cells))
             writer.writerow(safe)

@@ -2,15 +2,20 @@
 
 import math
 import re
+from collections.abc import Iterable
+from string import ascii_lowercase
 
 MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", ".", "-", "–", "—", "?"}
+# SPSS writes #NULL!, and Stata .a to .z.
+MISSING |= {"#null!", *(f".{letter}" for letter in ascii_lowercase)}
+# Missing among numbers, but among words they mean "no".
+NEGATIVES = {"none", "-"}
 TRUTH = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "f": 0.0, "n": 0.0}
 
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[,.' ])\d{3}((?P=mark)\d{3})*(?P<rest>[.,]\d+)?")
 # 1,234 and 1.234 may each be about one or about a thousand.
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-DECIMAL_COMMA = re.compile(r"[+-]?[\d.]*,\d+([eE][+-]?\d+)? ?%?")
 
 
 def tidy(cell: str) -> str:
@@ -40,6 +45,17 @@ def number(text: str) -> float | None:
         text = f"{digits}e{int(exponent or 0) - 2}"
     value = float(text)
     return value if math.isfinite(value) else None
+
+
+def decimal_marks(texts: Iterable[str]) -> set[str]:
+    """The marks that can only be decimal: last in their number, there once, and not as in 1,234."""
+    return {
+        mark
+        for text in texts
+        for mark, other in (".,", ",.")
+        if text.count(mark) == 1 and text.rfind(other) < text.find(mark)
+        if not AMBIGUOUS.fullmatch(text) and number(text) is not None
+    }
 
 
 def is_value(cell: str) -> bool:

@@ -11,6 +11,9 @@ from recal.files.table import Table
 _RISK_WORDS = {"risk", "risks", "prob", "probs", "proba", "probability", "probabilities", "pred"}
 _RISK_WORDS |= {"preds", "predicted", "prediction", "predictions", "phat", "fitted", "logit"}
 _RISK_NAMES = {"p", "p_hat", "y_hat", "yhat", "ypred", "yprob", "score", "y_score", "model_score"}
+_RISK_NAMES |= {"pre_1", "p_1", "p1"}
+# Lung function is reported as "% predicted".
+_NOT_RISKS = {"fev", "fev1", "fvc", "dlco"}
 _OUTCOME_WORDS = {"outcome", "outcomes", "event", "observed", "label", "died", "death", "actual"}
 _OUTCOME_NAMES = {"y", "y_true", "ytrue", "y_test", "y_obs", "obs", "target", "truth", "class"}
 _OUTCOME_NAMES |= {"status", "dead", "mortality", "response", "ground_truth", "events", "labels"}
@@ -18,7 +21,7 @@ _NEGATIONS = {"no", "not", "non", "free", "without"}
 
 
 def words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).casefold())
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,8 @@ def _sampled(table: Table, place: int) -> set[str]:
 
 
 def _names_a_risk(parts: list[str]) -> bool:
-    return "_".join(parts) in _RISK_NAMES or bool(_RISK_WORDS & set(parts))
+    usual = "_".join(parts) in _RISK_NAMES or bool(_RISK_WORDS & set(parts))
+    return usual and not _NOT_RISKS & set(parts)
 
 
 def _names_an_outcome(parts: list[str]) -> bool:

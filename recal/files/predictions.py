@@ -9,7 +9,7 @@ from recal.errors import InputError
 from recal.files.disk import PathLike
 from recal.files.names import OUTCOME, PREDICTION
 from recal.files.table import open_table
-from recal.files.values import outcomes, risks
+from recal.files.values import outcomes, refuse_labels, risks
 from recal.numerics.checks import Floats
 
 
@@ -60,6 +60,8 @@ def read_predictions(
         y_place = OUTCOME.find(table, outcome, other_than=p_place)
     p_column, y_column = table.columns([p_place, y_place])
     p, y = risks(p_column, scale), outcomes(y_column, event)
+    if prediction is None:
+        refuse_labels(p_column, p)
 
     complete = ~np.isnan(p) & ~np.isnan(y)
     if not complete.any():

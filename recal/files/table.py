@@ -1,26 +1,25 @@
 """Find the table in a file: its delimiter or sheet, its header, and its rows."""
 
+import re
 from array import array
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
 from recal.errors import InputError
-from recal.files.cells import AMBIGUOUS, DECIMAL_COMMA, MISSING, is_value, tidy
+from recal.files.cells import MISSING, decimal_marks, is_value, tidy
 from recal.files.delimited import Record, Text, readings
 from recal.files.disk import PathLike, display_name, read_bytes
+from recal.files.header import NameTest, guess_header
 
 if TYPE_CHECKING:
     from recal.files.workbook import Sheet
 
 SAMPLE_ROWS = 300
-HEADER_ROWS = 60
-
-NameTest = Callable[[str], bool]
+FOOTNOTE_ROWS = 20
 
 
 class Column(NamedTuple):
@@ -28,7 +27,7 @@ class Column(NamedTuple):
     name: str
     cells: list[str]
     lines: Sequence[int]
-    decimal_comma: bool
+    decimal_mark: str | None
 
     def fault(self, row: int, problem: str) -> InputError:
         return InputError(
@@ -47,9 +46,12 @@ class Table:
     sample: list[Record]
 
     @property
-    def decimal_comma(self) -> bool:
-        texts = (tidy(cell) for record in self.sample for cell in record.cells if "," in cell)
-        return any(DECIMAL_COMMA.fullmatch(t) and not AMBIGUOUS.fullmatch(t) for t in texts)
+    def decimal_mark(self) -> str | None:
+        """What the first rows show, or None. Semicolons hint that a point may mark thousands."""
+        marks = decimal_marks(tidy(cell) for record in self.sample for cell in record.cells)
+        if not marks:
+            return None if getattr(self.source, "delimiter", "") == ";" else "."
+        return marks.pop() if len(marks) == 1 else None
 
     def is_row(self, record: Record) -> bool:
         return record.line > self.header.line and _is_filled(record)
@@ -58,6 +60,8 @@ class Table:
         """The rows below the header that are not blank, each as wide as the header."""
         width = len(self.names)
         for record in filter(self.is_row, self.source.records()):
+            if record.raw.count("\n") > 1:
+                self._check_quotes(record)
             if len(record.cells) != width:
                 self._check_alignment(record)
                 record = record._replace(cells=(record.cells + [""] * width)[:width])
@@ -66,12 +70,34 @@ class Table:
     def columns(self, places: Sequence[int]) -> list[Column]:
         lines = array("q")
         kept: list[tuple[int, list[str]]] = [(place, []) for place in places]
+        last: deque[Record] = deque(maxlen=FOOTNOTE_ROWS)
         for record in self.rows():
+            last.append(record)
             lines.append(record.line)
             for place, cells in kept:
                 cells.append(record.cells[place])
-        comma = self.decimal_comma
-        return [Column(self.source.name, self.names[i], cells, lines, comma) for i, cells in kept]
+        self._blank_footnotes(last, [cells for _, cells in kept])
+        mark = self.decimal_mark
+        return [Column(self.source.name, self.names[i], cells, lines, mark) for i, cells in kept]
+
+    def _blank_footnotes(self, last: deque[Record], columns: list[list[str]]) -> None:
+        """A closing line of prose counts as a row with every value missing."""
+        for back, record in enumerate(reversed(last), start=1):
+            filled = [cell.strip() for cell in record.cells if cell.strip()]
+            if len(filled) > 1 or not re.search(r"[^\W\d]\S* \S", filled[0]):
+                return
+            for cells in columns:
+                cells[-back] = ""
+
+    def _check_quotes(self, record: Record) -> None:
+        lines = record.raw.splitlines()
+        if isinstance(self.source, Text) and len(self.names) > 1:
+            separators = {line.count(self.source.delimiter) for line in lines}
+            if separators == {len(self.names) - 1}:
+                raise InputError(
+                    f"{self.source.name}, line {record.line}: a stray quotation mark joins "
+                    f"{len(lines)} rows into one; remove it"
+                )
 
     def _check_alignment(self, record: Record) -> None:
         if not isinstance(self.source, Text):
@@ -95,13 +121,13 @@ def open_table(path: PathLike, wanted: Sequence[NameTest], sheet: str | None = N
         from recal.files.workbook import sheets  # openpyxl is slow to import
 
         every = sheets(name, data)
-        sources = [one for one in every if sheet is None or tidy(one.title) == tidy(sheet)]
+        sources = [one for one in every if sheet is None or tidy(one.title) == tidy(str(sheet))]
         if not sources:
             raise InputError(f"{name} has no sheet {sheet!r}, only {[s.title for s in every]}")
     else:
         sources = readings(name, data)
 
-    found = [guess for source in sources if (guess := _best_header(source, wanted))]
+    found = [guess for source in sources if (guess := _read_head(source, wanted))]
     if not found:
         for _ in sources[0].records():  # brings out a fault that cut the sample short
             pass
@@ -115,10 +141,9 @@ def open_table(path: PathLike, wanted: Sequence[NameTest], sheet: str | None = N
     return table
 
 
-def _best_header(
+def _read_head(
     source: "Text | Sheet", wanted: Sequence[NameTest]
 ) -> tuple[tuple[float, ...], Table] | None:
-    """The likeliest header in one reading of a file, with a merit for comparing readings."""
     sample: list[Record] = []
     # A wrong delimiter can misread quotes. Under the right one, the fault recurs on a full read.
     with suppress(InputError):
@@ -126,45 +151,8 @@ def _best_header(
             sample.append(record)
     if len(sample) < 2:
         return None
-    has_values = [any(map(is_value, record.cells)) for record in sample[: HEADER_ROWS + 1]]
-
-    def hits(record: Record) -> int:
-        return sum(any(map(test, record.cells)) for test in wanted)
-
-    def likeness(place: int) -> tuple[int, ...]:
-        cells = [cell for cell in sample[place].cells if tidy(cell) not in MISSING]
-        usual = _usual_width(sample[place + 1 :])
-        wide_enough = not isinstance(source, Text) or len(sample[place].cells) >= usual - 1
-        spaced = isinstance(source, Text) and source.delimiter == " "
-        fits = wide_enough and not (spaced and len(sample[place].cells) > usual)
-        words = len(cells) - 2 * sum(map(is_value, cells))
-        return hits(sample[place]) * fits, words * fits, has_values[place + 1]
-
-    # Ties go to the earliest row, so a repeated header can never hide the rows above it.
-    place = max(range(min(len(sample) - 1, HEADER_ROWS)), key=likeness)
-    header, body = sample[place], sample[place + 1 :]
-    names = [cell.strip() for cell in header.cells]
-    if isinstance(source, Text) and _has_row_names(names, body):
-        names = ["", *names]
-    splits = len(names) > 1 and fmean(len(record.cells) > 1 for record in body) > 0.5
-    aligned = fmean(len(record.cells) == len(names) for record in body)
-    readable = fmean(is_value(cell) for record in body[:20] for cell in record.cells)
-    return (hits(header), splits, aligned, readable), Table(source, header, names, body)
-
-
-def _usual_width(records: list[Record]) -> int:
-    return Counter(len(record.cells) for record in records).most_common(1)[0][0]
-
-
-def _has_row_names(names: list[str], body: list[Record]) -> bool:
-    # Row names are distinct and never a bare 0, unlike the halves of unquoted decimal commas.
-    firsts = {record.cells[0].strip() for record in body}
-    return (
-        all(len(record.cells) == len(names) + 1 for record in body)
-        and any(record.cells[-1].strip() for record in body)
-        and len(firsts) == len(body)
-        and "0" not in firsts
-    )
+    merit, place, names = guess_header(sample, getattr(source, "delimiter", None), wanted)
+    return merit, Table(source, sample[place], names, sample[place + 1 :])
 
 
 def _is_filled(record: Record) -> bool:

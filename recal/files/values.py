@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from recal.errors import InputError
-from recal.files.cells import AMBIGUOUS, MISSING, TRUTH, number, tidy
+from recal.files.cells import AMBIGUOUS, MISSING, NEGATIVES, TRUTH, decimal_marks, number, tidy
 from recal.files.names import words
 from recal.files.table import Column
 from recal.numerics.checks import Booleans, Floats
@@ -19,16 +19,9 @@ def numbers(column: Column) -> Floats:
     values = _parsed(column, map(tidy, column.cells))
     texts = [tidy(cell) for cell in column.cells]
     doubtful = [row for row, text in enumerate(texts) if AMBIGUOUS.fullmatch(text)]
-    # In any other number, a mark that comes last and only once is the decimal mark.
-    marks = {
-        mark
-        for text in texts
-        for mark, other in (".,", ",.")
-        if text.count(mark) == 1 and text.rfind(other) < text.find(mark)
-        if not AMBIGUOUS.fullmatch(text)
-    } or {"," if column.decimal_comma else "."}
+    marks = (decimal_marks(texts) or set(column.decimal_mark or "")) if doubtful else set()
     for row in doubtful:
-        if len(marks) > 1 or texts[row][-4] not in marks:
+        if marks != {texts[row][-4]}:
             raise column.fault(
                 row, "could be a decimal or thousands; save it without thousands separators"
             )
@@ -36,12 +29,16 @@ def numbers(column: Column) -> Floats:
 
 
 def risks(column: Column, scale: str | None = None) -> Floats:
+    if scale not in (None, *SCALES):
+        raise InputError(f"unknown scale {scale!r}; choose from {', '.join(SCALES)}")
     values = _parsed(column, map(tidy, column.cells))
     signed = np.fromiter(("%" in cell for cell in column.cells), bool, len(values))
     bare = ~signed & ~np.isnan(values) & (values != 0)
     named = set(words(column.name))
 
     if scale is None:
+        if "odds" in named and "log" not in named:
+            _stop(column, bare, "may be odds; convert them to risks, as odds / (1 + odds)")
         if named & {"logit", "logits", "odds"}:
             _stop(column, ~np.isnan(values), "may be a logit; say which with --scale")
         _stop(column, values < 0, "is negative; if these are logits, add --scale logit")
@@ -50,7 +47,7 @@ def risks(column: Column, scale: str | None = None) -> Floats:
             if not (bare & (values > 1)).any():
                 _stop(column, bare, "may be a probability or a percentage; say which with --scale")
         elif signed.any():
-            _stop(column, bare, "has no % sign, unlike others; add it, or use --scale percent")
+            _stop(column, bare, "has no % sign, unlike others; say what it is with --scale")
         else:
             hint = "if these are percentages add --scale percent, or if logits --scale logit"
             if (values > 1).sum() < 0.1 * len(values):
@@ -66,12 +63,19 @@ def risks(column: Column, scale: str | None = None) -> Floats:
     return values
 
 
+def refuse_labels(column: Column, p: Floats) -> None:
+    """For a column found by its name alone, which may be a flag such as high_risk."""
+    known = p[~np.isnan(p)]
+    if len(known) >= 10 and np.isin(known, (0, 1)).all():
+        _stop(column, ~np.isnan(p), "and all the rest are 0 or 1; name the risks with --prediction")
+
+
 def outcomes(column: Column, event: str | None = None) -> Floats:
     """With `event`, that value is 1 and the one other value is 0."""
     meaning = {cell: _meaning(cell) for cell in dict.fromkeys(column.cells)}
-    if event is not None and len(set(meaning.values()) - {None}) < 2:
-        # Beside a single named event, "none" is the other outcome and not a gap.
-        meaning |= {cell: "none" for cell in meaning if tidy(cell) == "none"}
+    if len(known := set(meaning.values()) - {None}) == 1 and 0 not in known:
+        # Beside a single value such as "+" or "yes", these are the other outcome and not gaps.
+        meaning |= {cell: tidy(cell) for cell in meaning if tidy(cell) in NEGATIVES}
     first = {value: cell for cell, value in reversed(meaning.items()) if value is not None}
     levels = [value for value in dict.fromkeys(meaning.values()) if value is not None]
     shown = " and ".join(repr(first[level].strip()[:30]) for level in levels[:2])
@@ -80,7 +84,9 @@ def outcomes(column: Column, event: str | None = None) -> Floats:
         odd = [level for level in levels if level not in (0, 1)]
         third = odd[0] if len(odd) == len(levels) - 2 else levels[2]
         row = column.cells.index(first[third])
-        raise column.fault(row, "is a third outcome; recode the column to two values")
+        raise column.fault(
+            row, "is a third outcome; recode it, or remove the row if it is a summary"
+        )
     positive = 1.0 if event is None else _meaning(event)
     if event is None:
         if odd := [level for level in levels if level not in (0, 1)]:
@@ -92,6 +98,11 @@ def outcomes(column: Column, event: str | None = None) -> Floats:
         raise InputError(
             f"{column.source}, column {column.name!r}: --event {event!r} is not among its values, "
             f"{shown}"
+        )
+    if levels == [positive] and None in meaning.values():
+        gap = next(cell for cell, value in meaning.items() if value is None)
+        raise column.fault(
+            column.cells.index(gap), "is missing and all else is an event; write 0 for no event"
         )
     code = {
         c: np.nan if value is None else float(value == positive) for c, value in meaning.items()

@@ -1,10 +1,12 @@
 """Reading .xlsx workbooks, and writing them without disturbing a cell."""
 
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import IO, Any
 
 import openpyxl
@@ -31,8 +33,11 @@ class Sheet:
 
     def records(self) -> Iterator[Record]:
         try:
-            for line, row in enumerate(self.worksheet.iter_rows(values_only=True), start=1):
-                yield Record(line, [_as_text(value) for value in row])
+            for line, row in enumerate(self.worksheet.iter_rows(), start=1):
+                cells = [_as_text(cell) for cell in row]
+                while cells and not cells[-1]:
+                    cells.pop()
+                yield Record(line, cells)
         except Exception as error:
             raise InputError(f"{self.name} is damaged: {error}") from error
 
@@ -96,7 +101,11 @@ def write_new(stream: IO[bytes], rows: Iterable[list[str]]) -> None:
     book.save(stream)
 
 
-def _as_text(value: object) -> str:
+def _as_text(cell: Any) -> str:
+    value = cell.value
+    # Show a percentage as Excel does. A quoted or escaped % is only a suffix on the number.
+    if type(value) in (int, float) and "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format):
+        return f"{Decimal(repr(value)).scaleb(2):f}%"
     if isinstance(value, bool):
         return str(value).upper()
     return "" if value is None else str(value).removesuffix(" 00:00:00")
@@ -122,14 +131,19 @@ def _with_column(xml: bytes, values: Mapping[int, str | float]) -> bytes:
     for row in root.iterfind(f"{space}sheetData/{space}row"):
         line = int(row.get("r") or line + 1)
         rows[line] = row
-        width = max(width, len(row))
-        if len(row) and (address := row[-1].get("r")):
-            width = max(width, coordinate_to_tuple(address)[1])
+        # A cell with no children is only formatting.
+        width = max([width, *(column for column, cell in _by_column(row) if len(cell))])
 
     letter = get_column_letter(width + 1)
     for number, value in values.items():
-        rows[number].attrib.pop("spans", "")
-        cell = etree.SubElement(rows[number], f"{space}c", r=f"{letter}{number}")
+        row = rows[number]
+        row.attrib.pop("spans", "")
+        cells = dict(_by_column(row))
+        cell = cells.get(width + 1, row.makeelement(f"{space}c"))
+        cell.attrib.clear()
+        cell.set("r", f"{letter}{number}")
+        if width + 1 not in cells:
+            row.insert(sum(column <= width for column in cells), cell)
         if isinstance(value, str):
             cell.set("t", "inlineStr")
             etree.SubElement(etree.SubElement(cell, f"{space}is"), f"{space}t").text = value
@@ -138,3 +152,10 @@ def _with_column(xml: bytes, values: Mapping[int, str | float]) -> bytes:
     for dimension in root.iterfind(f"{space}dimension"):
         dimension.set("ref", f"A1:{letter}{line}")
     return etree.tostring(root, xml_declaration=True, encoding="UTF-8", standalone=True)
+
+
+def _by_column(row: Any) -> Iterator[tuple[int, Any]]:
+    column = 0
+    for cell in row:
+        column = coordinate_to_tuple(address)[1] if (address := cell.get("r")) else column + 1
+        yield column, cell

@@ -85,7 +85,7 @@ class Anchored(Map):
 
     def fit_batch(self, p: Floats, y: Floats) -> Parameters:
         pivot = p.mean(axis=1)
-        parameters = {"pivot": pivot}
+        parameters = {"pivot": pivot, "margin": np.zeros(len(p))}
         support = [np.log(IDENTITY_PRIOR) - p.shape[1] * batch_log_loss(y, p)]
         for name, hypothesis in HYPOTHESES.items():
             parameters[name], parameters[f"{name}_spread"], evidence = hypothesis.fit(p, y, pivot)
@@ -93,6 +93,7 @@ class Anchored(Map):
         return {**parameters, "log_odds": np.stack(support, axis=1) - support[0][:, None]}
 
     def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:
+        p = within(parameters["margin"], p)
         weights = posterior_weights(parameters["log_odds"])
         risks = weights[:, :1] * p
         for place, (name, hypothesis) in enumerate(HYPOTHESES.items(), start=1):
@@ -125,6 +126,11 @@ class Anchored(Map):
         return np.minimum(low, centre), np.maximum(high, centre)
 
 
+def within(margin: Floats, p: Floats) -> Floats:
+    """Keep risks `margin` from 0 and 1. Only the advice sets one, for risks that were rounded."""
+    return p.clip(margin[:, None], 1 - margin[:, None])
+
+
 def posterior_weights(log_odds: Floats) -> Floats:
     odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
     weights: Floats = odds / odds.sum(axis=1, keepdims=True)
@@ -136,6 +142,7 @@ def alternative_curves(parameters: Parameters, p: Floats) -> tuple[Floats, Float
 
     Returns curves of shape (repeats, draws, rows) and weights of shape (repeats, draws).
     """
+    p = within(parameters["margin"], p)
     curves = []
     for name, hypothesis in HYPOTHESES.items():
         mode, spread = parameters[name], parameters[f"{name}_spread"]

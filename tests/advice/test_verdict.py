@@ -49,6 +49,25 @@ def test_events_among_risks_of_zero_are_not_waved_through(rows):
     assert recal.advise(np.arange(rows) % 4 == 0, np.zeros(rows)).verdict != "keep"
 
 
+def test_keep_needs_the_count_of_a_rare_outcome_to_be_right():
+    generator = np.random.default_rng(0)
+    p, chance = expit(generator.normal(-6.5, 0.5, 100_000)), generator.random(100_000)
+    assert recal.advise(chance < 2 * p, p).verdict == "update"
+    assert recal.advise(chance[:3000] < p[:3000], p[:3000]).verdict == "undecided"
+
+
+def test_one_event_at_a_risk_rounded_to_zero_does_not_decide(tmp_path):
+    p, y = simulated(200)
+    p = p.round(2)
+    p[y.argmax()] = 0
+    advice = recal.advise(y, p)
+    assert advice.verdict == "undecided"
+    assert advice.slope.low > recal.Platt().fit(p, y).parameters["slope"]
+    assert "read as rounded" in advice.warnings[0]
+    recal.save_map(advice.map, tmp_path / "map.json")
+    assert recal.load_map(tmp_path / "map.json").predict([0]) == advice.map.predict([0]) > 1e-3
+
+
 def test_the_stated_gain_is_the_true_gain_in_a_large_sample():
     p, y = simulated(20_000, -0.8)
     advice, truth = recal.advise(y, p), expit(logit(p) - 0.8)

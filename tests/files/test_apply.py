@@ -24,6 +24,12 @@ def halving():
         ),
         ("sep=;\nid;p\n1;0,5\n", "sep=;\nid;p;recalibrated\n1;0,5;0,25\n"),
         ("predicted risk\n0,5\n0,2\n", "predicted risk;recalibrated\n0,5;0,25\n0,2;0,1\n"),
+        (
+            "id;sex;p\nA;M;12,5%\nB;F;50,0%\n",
+            "id;sex;p;recalibrated\nA;M;12,5%;0,0625\nB;F;50,0%;0,25\n",
+        ),
+        ("p\n12,5%\n50,0%\n", "p;recalibrated\n12,5%;0,0625\n50,0%;0,25\n"),
+        ('a,p\n"1,2",0.5\n', 'a,p,recalibrated\n"1,2",0.5,0.25\n'),
         ("risk\n50%\n", "risk,recalibrated\n50%,0.25\n"),
         ('"a" "p"\n"1" 3 0.5\n"2" 4 NA\n', '"a" "p" recalibrated\n"1" 3 0.5 0.25\n"2" 4 NA ""\n'),
     ],
@@ -40,6 +46,7 @@ def book(tmp_path):
     for row in (["id", "risk"], ["0007", 0.5, "=B2*2"], ["=1+1", None], [], ["x", 0.2]):
         made.active.append(row)
     made.active["A3"].data_type = "s"
+    made.active["D2"].number_format = made.active["Z1"].number_format = "0"
     made.create_sheet("other").append(["kept"])
     made.save(tmp_path / "in.xlsx")
     return tmp_path / "in.xlsx"
@@ -93,6 +100,16 @@ def test_a_failure_leaves_the_old_output_and_nothing_else(tmp_path, halving, mon
     with pytest.raises(recal.InputError, match="No space"):
         recal.apply_map(halving, tmp_path / "in.csv", tmp_path / "out.csv")
     assert sorted(path.read_text() for path in tmp_path.iterdir()) == ["old", "risk\n0.5\n"]
+
+
+def test_the_outputs_name_chooses_its_format(tmp_path, halving):
+    (tmp_path / "in.txt").write_text("id\trisk\n07\t0.5\n")
+    recal.apply_map(halving, tmp_path / "in.txt", tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "id,risk,recalibrated\n07,0.5,0.25\n"
+    with pytest.raises(recal.InputError, match=r"cannot write a \.xls file"):
+        recal.apply_map(halving, tmp_path / "in.txt", tmp_path / "out.xls")
+    with pytest.raises(recal.InputError, match="unknown scale"):
+        recal.apply_map(halving, tmp_path / "in.txt", tmp_path / "out.csv", scale="logits")
 
 
 def test_an_existing_column_is_not_replaced(tmp_path, halving):

@@ -41,6 +41,7 @@ SAME = {
     "percent header": "Risk (%),died\n12.3,0.0\n50,1.0\n7,0.0\n",
     "a comma in a name": "Risk, %;y\n12,3;0\n50,0;1\n7,0;0\n",
     "lookalikes": "y_pred,y_prob,risk_group,event_free,y\n0,.123,a,1,0\n1,.5,b,0,1\n0,.07,a,1,0",
+    "text before decimal commas": "id;sex;PRE_1;y\nA;M;12,3%;0\nB;F;50,0%;1\nC;F;7,0%;0\n",
     "notes": 'note,risk,outcome\n"a,\nb",0.123,0\ndeath,0.5,1\n5" tall,0.07,0\n',
     **{
         name: ACCENTED.encode(name)
@@ -127,8 +128,18 @@ def test_any_risks_survive_any_dialect(saved, rows, marks):
         ("a,y\n.123,0\n.5,1\n.07,0", "among 'a', 'y'.*--prediction", {"prediction": "a"}),
         ("p,y\n.123,1\n.5,2.0\n.07,1", "'y', line 3: '2.0'.*--event", {"event": "2"}),
         ("p,y\n.123,alive\n.5,Dead\n.07,ALIVE", "'y', line 2: 'alive'.*--event", {"event": "dead"}),
-        ("p,y\n.123,none\n.5,stroke\n.07,None", "line 3: 'stroke'.*--event", {"event": "stroke"}),
+        (
+            "p,y\n.123,none\n.5,stroke\n.07,None",
+            "'none' and 'stroke'.*--event",
+            {"event": "stroke"},
+        ),
         ("p,y\n12.3,0\n50,1\n7,0", "'p', line 2: '12.3'.*--scale percent", {"scale": "percent"}),
+        ("p,y\n.123,-\n.5,+\n.07,-", "line 2: '-'.*--event", {"event": "+"}),
+        (
+            "p,fate\n.123,Alive\n.5,Dead\n.07,Alive",
+            "no obvious outcome",
+            {"outcome": "fate", "event": "dead"},
+        ),
         ("p,y\n12.3%,0\n50,1\n7%,0", "line 3: '50' has no % sign", {"scale": "percent"}),
         ("risk %,y\n.123,0\n.5,1\n.07,0", "probability or a percentage", {"scale": "probability"}),
     ],
@@ -159,6 +170,10 @@ def test_logits(saved):
         ("risk,y\n.1,0\n<0.01,1\n", "line 3: '<0.01' is not a number"),
         ("risk,y\n.1,0\ninf,1\n", "line 3: 'inf' is not a number"),
         ("risk,y\n.1,9\n.2,1\n.3,0\n", "line 2: '9' is a third outcome"),
+        ("risk,y\n.1,1\n.2,\n", "line 3: '' is missing and all else is an event"),
+        ('p\ty\tnote\n.1\t0\t"\n.2\t1\tx\n.3\t0\t"\n', "line 2: a stray quotation mark joins 3"),
+        ("high_risk,y\n" + "0,0\n1,1\n" * 5, "all the rest are 0 or 1"),
+        ("pred_odds,y\n.1,0\n2,1\n", "may be odds"),
         ("risk,y\n.1,\n.2,NA\n", "no row has both"),
         (b"\xd0\xcf\x11\xe0....", "old or encrypted"),
         (b"PK\x03\x04 cut short", "not a readable .xlsx"),
@@ -168,6 +183,27 @@ def test_logits(saved):
 def test_faults_are_named(saved, content, message):
     with pytest.raises(recal.InputError, match=message):
         read_predictions(saved(content))
+
+
+def test_a_footnote_and_other_programs_missing_values(saved):
+    rows = read_predictions(saved(CLEAN + "#NULL!,1\n.a,0\nSource: audit\n"))
+    assert (len(rows.p), rows.missing_lines) == (3, [5, 6, 7])
+
+
+def test_excels_percent_format_needs_no_flag(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Risk (%)", "y"], [0.123, 0], [0.5, 1], [0.07, 0]):
+        book.active.append(row)
+        book.active.cell(book.active.max_row, 1).number_format = "0.0%"
+    book.save(tmp_path / "rows.xlsx")
+    assert_clean(read_predictions(tmp_path / "rows.xlsx"))
+
+
+def test_identifiers_are_left_out_and_mixed_codes_are_categories(saved):
+    rows = [f"{n + 1},{7 * n},{['1', '2', '3a'][n % 3]},{'-+'[n % 2]},{n % 2}" for n in range(21)]
+    with pytest.warns(UserWarning, match="X, PatientID"):
+        cohort = recal.load_cohort(saved("\n".join(["X,PatientID,stage,marker,y", *rows])))
+    assert_array_equal(cohort.X[:3], [[0, 0, 1], [1, 0, 0], [0, 1, 1]])
 
 
 def test_an_event_that_is_not_there(saved):
@@ -213,6 +249,7 @@ def test_a_cohort_from_an_untidy_file(saved):
         ("x;y\n1,234;0\n0,5;1", 1.234),
         ('x,y\n"1,234,567",0\n5,1', 1234567),
         ('x,y\n"1,234",0\n999,1', None),
+        ("x;y\n6.382;0\n677;1", None),
         ("x;z;y\n1.234;0,5;0\n999;1;1", None),
     ],
 )
