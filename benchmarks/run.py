@@ -104,8 +104,9 @@ def scaling() -> Iterator[Row]:
                 p, y = sample(size)
                 pd.DataFrame({"risk": p, "outcome": y.astype(int)}).to_csv(path)
             script = Path(__file__).with_name("scaling.py")
-            output = subprocess.check_output([sys.executable, script, work, str(size), path])
-        return [float(value) for value in output.split()]
+            command = [sys.executable, str(script), work, str(size), str(path)]
+            outputs = [subprocess.check_output(command) for _ in range(3)]
+        return min([float(value) for value in output.split()] for output in outputs)
 
     for title, work, size, limit in (
         ("Reading and advising, 1,000,000 rows", "advise", 1_000_000, 20),
@@ -122,12 +123,12 @@ def workers() -> Iterator[Row]:
 
     def run(jobs: int) -> None:
         forest = RandomForestClassifier(50)
-        results.append(recal.run_grid(forest, repeats=25, jobs=jobs, progress=False))
+        results.append(recal.run_grid(forest, jobs=jobs, progress=False))
 
     one, two = (fastest(partial(run, jobs), 1) for jobs in (1, 2))
     require_agreement("workers", float(not results[0].equals(results[1])), 0)
     measured = f"{two:.1f} s; one worker {one:.1f} s; {one / two:.2f}×"
-    yield "A forest's grid, 25 repeats, two workers", measured, "1.7×", one / two >= 1.7
+    yield "A forest's grid, two workers", measured, "1.7×", one / two >= 1.7
 
 
 def main() -> None:

@@ -44,12 +44,11 @@ class Holdout:
 def predict_holdout(learner: Any, cohort: Cohort, split: Split) -> Holdout:
     """Train on each repeat's training rows, then predict its calibration and test rows."""
     n_cal = split.calibration.shape[1]
-    columns = np.ascontiguousarray(cohort.X.T)
     train, new = (
-        np.stack([columns.take(rows, axis=1) for rows in part])
-        for part in (split.train, np.hstack([split.calibration, split.test]))
+        np.ascontiguousarray(cohort.X.take(rows, axis=0).transpose(0, 2, 1))
+        for rows in (split.train, np.hstack([split.calibration, split.test]))
     )
-    if (gaps := np.isnan(columns).any(axis=1)).any():
+    if (gaps := np.isnan(train).any(axis=(0, 2)) | np.isnan(new).any(axis=(0, 2))).any():
         train[:, gaps], new[:, gaps] = impute(train[:, gaps], new[:, gaps])
     y_train = cohort.y[split.train]
 

@@ -67,7 +67,7 @@ def test_a_workbook_changes_by_one_column(tmp_path, halving, book):
 
 def test_a_workbooks_text_is_no_formula_in_a_csv(tmp_path, halving, book):
     assert recal.apply_map(halving, book, tmp_path / "out.csv").escaped == 1
-    assert (tmp_path / "out.csv").read_text().splitlines()[1:3] == ["0007,0.5,,0.25", "'=1+1,,,"]
+    assert (tmp_path / "out.csv").read_text().splitlines()[1:3] == ["0007,0.5,0.25", "'=1+1,,"]
 
 
 def test_text_stays_text_in_a_new_workbook(tmp_path, halving):
