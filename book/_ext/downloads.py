@@ -3,20 +3,23 @@
 import json
 import shutil
 from pathlib import Path
+from typing import Any
 
 from docutils import nodes
 from sphinx.application import Sphinx
 
 
+def figure_name(cell_metadata: dict[str, Any]) -> str | None:
+    """A numbered figure's name, or the `download` name given to an unnumbered one."""
+    name = cell_metadata.get("mystnb", {}).get("figure", {}).get("name")
+    return name or cell_metadata.get("download") or None
+
+
 def link_figures(app: Sphinx, doctree: nodes.document) -> None:
-    for figure in list(doctree.findall(nodes.figure)):
-        for name in figure["names"]:
-            link = (
-                f'<p class="download"><a href="downloads/{name}.svg" download>Download SVG</a></p>'
-            )
-            figure.parent.insert(
-                figure.parent.index(figure) + 1, nodes.raw("", link, format="html")
-            )
+    for cell in doctree.findall(nodes.container):
+        if name := figure_name(cell.get("cell_metadata", {})):
+            link = f'<a href="downloads/{name}.svg" download>Download SVG</a>'
+            cell.append(nodes.raw("", f'<p class="download">{link}</p>', format="html"))
 
 
 def write_files(app: Sphinx, error: Exception | None) -> None:
@@ -32,8 +35,7 @@ def write_files(app: Sphinx, error: Exception | None) -> None:
             continue
         shutil.copyfile(executed, site / "_sources" / executed.name)
         for cell in json.loads(executed.read_bytes())["cells"]:
-            settings = cell["metadata"].get("mystnb", {})
-            figure = settings.get("figure", {}).get("name") or cell["metadata"].get("download")
+            figure = figure_name(cell["metadata"])
             for output in cell.get("outputs", []):
                 offered, svg = (
                     output.get("metadata", {}),

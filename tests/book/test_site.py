@@ -85,7 +85,7 @@ def test_every_exhibit_has_alt_text_and_a_download(name):
         assert " " in image.get("alt")
     links = [link.rpartition(".")[2] for link in page.xpath("//p[@class='download']/a/@href")]
     assert links.count("csv") >= len(page.xpath(f"{outputs}//table"))
-    assert links.count("svg") >= len(page.xpath(f"{outputs}//figure"))
+    assert links.count("svg") >= len(page.xpath(f"{outputs}//img"))
 
 
 def test_exhibits_keep_the_manuscripts_numbers_and_names():
