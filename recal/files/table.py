@@ -84,7 +84,8 @@ class Table:
         """A closing line of prose counts as a row with every value missing."""
         for back, record in enumerate(reversed(last), start=1):
             filled = [cell.strip() for cell in record.cells if cell.strip()]
-            if len(filled) > 1 or not re.search(r"[^\W\d]\S* \S", filled[0]):
+            # A workbook row may be filled only to the right of the table.
+            if len(filled) > 1 or (filled and not re.search(r"[^\W\d]\S* \S", filled[0])):
                 return
             for cells in columns:
                 cells[-back] = ""

@@ -190,6 +190,12 @@ def test_a_footnote_and_other_programs_missing_values(saved):
     assert (len(rows.p), rows.missing_lines) == (3, [5, 6, 7])
 
 
+def test_a_closing_note_beside_a_workbooks_table(saved):
+    rows = [["risk", "y"], [0.1, 0], [0.5, 1], [None, None, None, "checked"]]
+    read = read_predictions(saved(xlsx(data=rows)))
+    assert (read.p.tolist(), read.missing_lines) == ([0.1, 0.5], [4])
+
+
 def test_excels_percent_format_needs_no_flag(tmp_path):
     book = openpyxl.Workbook()
     for row in (["Risk (%)", "y"], [0.123, 0], [0.5, 1], [0.07, 0]):
