@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 import recal
-from recal.numerics.metrics import batch_ece
+from recal.numerics.metrics import batch_ece, ece_if_right
 from recal.study.cohorts import PAPER, bundled, subsample_events
 from recal.study.grid import SIZES, sweep
 from recal.study.holdout import Holdout
@@ -72,9 +71,8 @@ def rare_cells(seed: int = 0) -> pd.DataFrame:
 
 
 def _with_excess(seed: int, holdout: Holdout) -> Columns:
-    p = holdout.p_test
-    drawn = stream(seed, "perfect", holdout.cohort, holdout.n_cal).random(p.shape) < p
-    excess = batch_ece(holdout.y_test, p) - batch_ece(drawn.astype(np.float64), p)
+    generator = stream(seed, "perfect", holdout.cohort, holdout.n_cal)
+    excess = batch_ece(holdout.y_test, holdout.p_test) - ece_if_right(holdout.p_test, generator)
     return {**score(holdout, named_maps(PAPER_MAPS), ECE), "excess": excess.repeat(4)}
 
 

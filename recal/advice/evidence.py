@@ -59,7 +59,8 @@ def weigh(parameters: Parameters, p: Floats, y: Floats) -> Evidence:
     """Judge the anchored map that `parameters` describes, fitted to these rows."""
     threshold = NEGLIGIBLE * batch_brier(y, p)
     p = within(parameters["margin"], p)
-    points, share = _condensed(p)
+    position = _position(p)
+    points, share = _condensed(p, position)
     mapped = Anchored().predict_batch(parameters, points)
     curves, weights = alternative_curves(parameters, points)
 
@@ -75,7 +76,7 @@ def weigh(parameters: Parameters, p: Floats, y: Floats) -> Evidence:
 
     # `keep` gets no help from the prior belief that the model is right: the rows must show it.
     (ceiling,) = weighted_quantiles(removable, weights, np.array([0.95]))
-    ceiling = np.maximum(ceiling, _plainly_removable(p, y))
+    ceiling = np.maximum(ceiling, _plainly_removable(p, y, position))
     rarer = np.maximum(np.minimum(p.sum(axis=1), (1 - p).sum(axis=1)), CLIP)
     miscount = np.abs((y - p).sum(axis=1)) + Z95 * np.sqrt((p * (1 - p)).sum(axis=1))
     settled = (ceiling < threshold) & (miscount < COUNT_TOLERANCE * rarer)
@@ -106,21 +107,20 @@ def further_rows(evidence: Evidence, rows: int) -> tuple[Floats, Floats]:
     return np.minimum(np.maximum(evidence.rows_if_off - rows, rows / 2), if_right), if_right
 
 
-def _condensed(p: Floats) -> tuple[Floats, Floats]:
+def _condensed(p: Floats, position: Floats) -> tuple[Floats, Floats]:
     """Mean prediction and share of rows in narrow bins, so that the cost does not grow with n."""
-    position = _position(p)
     rows = bin_sums(position, np.ones_like(p), POINTS)
     return bin_sums(position, p, POINTS) / np.maximum(rows, 1), rows / p.shape[1]
 
 
-def _plainly_removable(p: Floats, y: Floats) -> Floats:
+def _plainly_removable(p: Floats, y: Floats, position: Floats) -> Floats:
     """The squared miscalibration in coarse bins, less what chance alone would give.
 
     It needs no hypothesis, so it stops `keep` for a fault that the priors cannot reach, such as
     events among risks of exactly zero.
     """
     rows, error, noise = (
-        bin_sums(_position(p), values, 16) for values in (np.ones_like(p), y - p, p * (1 - p))
+        bin_sums(position, values, 16) for values in (np.ones_like(p), y - p, p * (1 - p))
     )
     removable: Floats = ((error**2 - noise) / np.maximum(rows, 1)).sum(axis=1) / p.shape[1]
     return removable

@@ -12,7 +12,7 @@ from recal.advice.evidence import COUNT_TOLERANCE, NEGLIGIBLE, fit_as_rounded, f
 from recal.numerics.anchored import Anchored, within
 from recal.numerics.checks import Floats, as_pair, has_both_classes
 from recal.numerics.maps import Isotonic, Platt
-from recal.numerics.metrics import auc, batch_brier, batch_ece
+from recal.numerics.metrics import auc, batch_brier, batch_ece, ece_if_right
 from recal.study.policies import RULE_MARGIN, Always
 from recal.study.randomness import stream
 from recal.study.simulation import noise_floor
@@ -143,10 +143,7 @@ def advise(y: ArrayLike, p: ArrayLike) -> Advice:
 
 def _ece_if_perfect(p: Floats, replays: int) -> Estimate:
     generator = stream(0, "perfect")
-    scores = [
-        batch_ece((generator.random((1, len(p))) < p).astype(np.float64), p[None])
-        for _ in range(replays)
-    ]
+    scores = [ece_if_right(p[None], generator) for _ in range(replays)]
     return Estimate(float(np.mean(scores)), *np.quantile(scores, [0.025, 0.975]).tolist())
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import matplotlib as mpl
 import pandas as pd
 
-from recal.display.labels import DASH, label, num
+from recal.display.labels import label, num
 from recal.display.plots import STYLE
 from recal.files.cells import kept_as_text
 
@@ -69,7 +69,7 @@ def table(
 
     rule = "|" + "|".join(":--" if text else "--:" for text in is_text) + "|"
     myst = "\n".join([line(header), rule, *map(line, body)])
-    html = pd.DataFrame(body, columns=header).to_html(index=False, na_rep=DASH)
+    html = pd.DataFrame(body, columns=header).to_html(index=False)
     if caption:
         myst = f":::{{table}} {caption}\n:name: {name}\n\n{myst}\n:::"
         html = f"<p><b>{escape(caption)}</b></p>{html}"

@@ -6,8 +6,10 @@ from recal.display.labels import label
 from recal.study.summaries import averaged, pooled
 
 FORMATS = {
-    "armed": ".0%",
-    "hange": "+.4f",
+    "Harmed": ".0%",
+    "harmed": ".0%",
+    "Change": "+.4f",
+    "change": "+.4f",
     "interval": "+.4f",
     "SE": ".4f",
     "I²": ".2f",

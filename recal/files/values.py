@@ -16,8 +16,8 @@ SCALES = ("probability", "percent", "logit")
 
 def numbers(column: Column) -> Floats:
     """Predictor values. Unlike a risk, these can run to thousands, so 1,234 is in doubt."""
-    values = _parsed(column, map(tidy, column.cells))
     texts = [tidy(cell) for cell in column.cells]
+    values = _parsed(column, texts)
     doubtful = [row for row, text in enumerate(texts) if AMBIGUOUS.fullmatch(text)]
     marks = (decimal_marks(texts) or set(column.decimal_mark or "")) if doubtful else set()
     for row in doubtful:
@@ -80,8 +80,8 @@ def outcomes(column: Column, event: str | None = None) -> Floats:
     levels = [value for value in dict.fromkeys(meaning.values()) if value is not None]
     shown = " and ".join(repr(first[level].strip()[:30]) for level in levels[:2])
 
+    odd = [level for level in levels if level not in (0, 1)]
     if len(levels) > 2:
-        odd = [level for level in levels if level not in (0, 1)]
         third = odd[0] if len(odd) == len(levels) - 2 else levels[2]
         row = column.cells.index(first[third])
         raise column.fault(
@@ -89,7 +89,7 @@ def outcomes(column: Column, event: str | None = None) -> Floats:
         )
     positive = 1.0 if event is None else _meaning(event)
     if event is None:
-        if odd := [level for level in levels if level not in (0, 1)]:
+        if odd:
             raise column.fault(
                 column.cells.index(first[odd[0]]),
                 f"is not 0/1, true/false or yes/no; say which of {shown} is the event with --event",

@@ -44,6 +44,11 @@ def batch_ece(y: Floats, p: Floats, bins: int = 10) -> Floats:
     return error
 
 
+def ece_if_right(p: Floats, generator: np.random.Generator) -> Floats:
+    """The ECE of outcomes drawn from the predictions themselves, which is all noise."""
+    return batch_ece((generator.random(p.shape) < p).astype(np.float64), p)
+
+
 def batch_brier(y: Floats, p: Floats) -> Floats:
     score: Floats = np.square(p - y).mean(axis=-1)
     return score

@@ -29,10 +29,10 @@ def entrants(sizes: Iterable[int]) -> dict[str, Map]:
     )
 
 
-def regrets(results: pd.DataFrame, measure: str = "brier") -> pd.DataFrame:
+def regrets(results: pd.DataFrame) -> pd.DataFrame:
     """Mean harm and regret with paired standard errors, by cohort, learner, size and policy."""
     cell = ["cohort", "learner", "n_cal"]
-    changes = results.pivot(index=[*cell, "repeat"], columns="map", values=f"delta_{measure}")
+    changes = results.pivot(index=[*cell, "repeat"], columns="map", values="delta_brier")
     scored = {}
     for key, harm in changes.groupby(level=cell):
         regret = harm.sub(harm[harm[list(BENCHMARKS)].mean().idxmin()], axis=0)
