@@ -10,11 +10,11 @@ from scipy.special import ndtri
 
 from recal.errors import InputError
 from recal.numerics.anchored import Anchored
+from recal.numerics.break_even import break_even
 from recal.numerics.maps import Beta, Intercept, Isotonic, Platt
 from recal.numerics.metrics import batch_brier
-from recal.study.policies import Always
-from recal.study.simulation import Population, simulate
-from recal.study.summaries import cells, crossing
+from recal.numerics.population import Population
+from recal.numerics.refitting import Always
 
 SMALLEST, LARGEST = 10, 51_200
 ROWS_PER_SIZE = 400_000
@@ -50,18 +50,10 @@ def plan(prevalence: float, auc: float, intercept: float = 0.0, slope: float = 1
     population = Population(
         prevalence, math.sqrt(2) * float(ndtri(auc)), lambda truth: (truth - intercept) / slope
     )
-    maps = [*map(Always, (Intercept(), Platt(), Beta(), Isotonic())), Anchored()]
-
-    def at_size(size: int) -> pd.DataFrame:
-        repeats = int(np.clip(ROWS_PER_SIZE // size, 40, 1000))
-        return cells(
-            simulate(population, [size], maps, repeats, None, {"brier": batch_brier}), "brier"
-        )
-
     # Go on doubling until the rarer class has about a thousand rows.
     top = min(1300 / min(prevalence, 1 - prevalence), LARGEST)
     sizes = [SMALLEST, *(25 * 2**step for step in range(int(math.log2(top / 25)) + 1))]
-    curves = pd.concat(map(at_size, sizes), ignore_index=True).query("map != 'none'")
+    curves = pd.concat([_at_size(population, size) for size in sizes], ignore_index=True)
 
     p, truth = (values[None] for values in population.quantiles())
     removable = float(batch_brier(truth, p)[0])
@@ -81,8 +73,21 @@ def plan(prevalence: float, auc: float, intercept: float = 0.0, slope: float = 1
         removable_brier=removable,
         break_even=rows,
         break_even_events={name: n and math.ceil(n * prevalence) for name, n in rows.items()},
-        curves=curves[["map", "n_cal", "change", "se", "harmed"]].reset_index(drop=True),
+        curves=curves,
     )
+
+
+def _at_size(population: Population, size: int) -> pd.DataFrame:
+    """Each map's mean change in Brier score, its standard error, and the chance of harm."""
+    maps = [*map(Always, (Intercept(), Platt(), Beta(), Isotonic())), Anchored()]
+    repeats = int(np.clip(ROWS_PER_SIZE // size, 40, 1000))
+    chunks = []
+    for _, p_cal, y_cal, p, truth in population.sets(size, repeats, test_rows=None):
+        scores = {one.name: batch_brier(truth, one.recalibrate(p_cal, y_cal, p)) for one in maps}
+        chunks.append(pd.DataFrame(scores).sub(batch_brier(truth, p), axis=0))
+    changes = pd.concat(chunks)
+    summary = {"change": changes.mean(), "se": changes.sem(), "harmed": (changes > 0).mean()}
+    return pd.DataFrame({"n_cal": size, **summary}).reset_index(names="map")
 
 
 def _break_even(change: "pd.Series[float]", gain: float, rate: float) -> int | None:
@@ -90,10 +95,10 @@ def _break_even(change: "pd.Series[float]", gain: float, rate: float) -> int | N
     if gain < 1e-15:
         return None
     # Cost against size is nearly a straight line on log scales, so interpolate there.
-    excess = pd.Series(np.log(np.maximum(change / gain + 1, 1e-9)), change.index)
-    size = crossing(excess)
+    excess = np.log(np.maximum(change.to_numpy() / gain + 1, 1e-9))
+    size = break_even(change.index.to_numpy(dtype=float), excess)
     if math.isinf(size):
-        size = change.index[-1] * math.exp(excess.iloc[-1] / rate)
+        size = change.index[-1] * math.exp(excess[-1] / rate)
     return round(float(f"{size:.2g}"))
 
 

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from recal.advice import diagnostics
 from recal.advice.diagnostics import Estimate
 from recal.advice.evidence import COUNT_TOLERANCE, NEGLIGIBLE, fit_as_rounded, further_rows, weigh
+from recal.advice.rule import RULE_MARGIN, noise_floor
 from recal.numerics.anchored import Anchored, within
 from recal.numerics.checks import Floats, as_pair, has_both_classes
 from recal.numerics.maps import Isotonic, Platt
 from recal.numerics.metrics import auc, batch_brier, batch_ece, ece_if_right
-from recal.study.policies import RULE_MARGIN, Always
-from recal.study.randomness import stream
-from recal.study.simulation import noise_floor
+from recal.numerics.randomness import stream
+from recal.numerics.refitting import Always
 
 # Simulated rows per question. Larger sets vary less, so they need fewer replays.
 SIMULATION_BUDGET = 500_000

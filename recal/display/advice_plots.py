@@ -10,8 +10,8 @@ from recal.numerics.anchored import Anchored
 from recal.numerics.checks import Floats
 from recal.numerics.maps import Parameters
 from recal.numerics.metrics import net_benefit
-from recal.study.policies import out_of_fold
-from recal.study.randomness import stream
+from recal.numerics.randomness import stream
+from recal.numerics.refitting import out_of_fold
 
 GREEN, GREY = STYLES["anchored"][0], STYLES["none"][0]
 

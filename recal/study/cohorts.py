@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from recal.errors import InputError
 from recal.numerics.checks import Floats, as_numbers, as_outcomes, has_both_classes, look_up
-from recal.study.randomness import stream
+from recal.numerics.randomness import stream
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries its cohorts inside the package; a checkout keeps them beside it.

@@ -8,8 +8,8 @@ import numpy as np
 
 from recal.errors import InputError
 from recal.numerics.checks import Integers
+from recal.numerics.randomness import stream
 from recal.study.cohorts import Cohort
-from recal.study.randomness import stream
 
 MAX_REDRAWS = 1000
 MIN_TRAINING_CLASS = 2

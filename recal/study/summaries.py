@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from recal.errors import InputError
+from recal.numerics.break_even import break_even
 from recal.numerics.pooling import pool
 
 
@@ -53,16 +54,6 @@ def pooled(cell_means: pd.DataFrame) -> pd.DataFrame:
 
 
 def crossing(change: "pd.Series[float]") -> float:
-    """Where a change, indexed by size, last falls through zero, interpolated in log size.
-
-    Infinite if it is still not negative at the largest size; the smallest size if always negative.
-    """
+    """The break-even of a change that is indexed by size."""
     change = change.sort_index()
-    sizes, values = change.index.to_numpy(dtype=float), change.to_numpy()
-    if values[-1] >= 0:
-        return float("inf")
-    if (values < 0).all():
-        return float(sizes[0])
-    last = np.flatnonzero(values >= 0)[-1]
-    share = values[last] / (values[last] - values[last + 1])
-    return float(sizes[last] * (sizes[last + 1] / sizes[last]) ** share)
+    return break_even(np.asarray(change.index, np.float64), np.asarray(change, np.float64))

@@ -1,10 +1,10 @@
 from copy import deepcopy
 
 import pytest
-from claims import verdicts
-from judging import Check, judge, near
-from reruns import rerun
 
+from paper.claims import verdicts
+from paper.judging import Check, judge, near
+from paper.reruns import rerun
 from recal.study.parallel import run_tasks
 
 

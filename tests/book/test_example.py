@@ -1,5 +1,6 @@
-import example
 import pandas as pd
+
+from paper import example
 
 
 def test_the_shipped_example_is_what_its_script_makes():

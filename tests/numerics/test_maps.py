@@ -14,9 +14,9 @@ from sklearn.calibration import _SigmoidCalibration
 from sklearn.isotonic import IsotonicRegression
 
 import recal
+from paper.venn_abers import VennAbers
 from recal.numerics import logistic
 from recal.numerics.catalogue import MAPS
-from recal.numerics.venn_abers import VennAbers
 
 GRID = np.linspace(0, 1, 101)
 every_map = pytest.mark.parametrize("make", MAPS.values(), ids=MAPS)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import recal
-from recal.study import external
+from paper import external
 from recal.study.cohorts import bundled_files, subsample_events
 
 

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import chdtri
 
+from recal.advice.rule import RULE_MARGIN
 from recal.numerics.checks import Floats, Integers, has_both_classes
 from recal.numerics.maps import Beta, Intercept, Isotonic, Map, Parameters, Platt
 from recal.numerics.metrics import batch_ece, batch_log_loss
+from recal.numerics.refitting import Always, out_of_fold
 
-RULE_MARGIN = 1.5
 LEAVE = -1
 
 
@@ -36,15 +37,6 @@ class Policy(Map):
                 p_cal, y_cal = parameters["p"][chosen], parameters["y"][chosen]
                 risks[chosen] = candidate.recalibrate(p_cal, y_cal, p[chosen])
         return risks
-
-
-class Always(Policy):
-    def __init__(self, recalibrator: Map) -> None:
-        self.name = recalibrator.name
-        self.candidates = (recalibrator,)
-
-    def choose(self, p: Floats, y: Floats) -> Integers:
-        return np.zeros(len(p), dtype=np.int64)
 
 
 class ManuscriptRule(Policy):
@@ -83,13 +75,3 @@ class CrossValidated(Policy):
         risks = [p, *(out_of_fold(Always(candidate), p, y) for candidate in self.candidates)]
         best: Integers = np.square(np.array(risks) - y).sum(axis=2).argmin(axis=0)
         return best - 1
-
-
-def out_of_fold(recalibrator: Map, p: Floats, y: Floats, folds: int = 5) -> Floats:
-    """Predict each row from a map fitted to the other folds. Rows must be in random order."""
-    risks = np.empty_like(p)
-    for fold in range(min(folds, p.shape[1])):
-        held = np.arange(p.shape[1]) % folds == fold
-        p_fit, y_fit = p.compress(~held, axis=1), y.compress(~held, axis=1)
-        risks[:, held] = recalibrator.recalibrate(p_fit, y_fit, p.compress(held, axis=1))
-    return risks

@@ -1,6 +1,6 @@
 """The worked example: a logistic model from Cleveland, used at the Long Beach VA hospital.
 
-`python book/example.py` rewrites the file that ships with the project.
+`python -m paper.example` rewrites the file that ships with the project.
 """
 
 import numpy as np

@@ -9,9 +9,11 @@ from scipy.stats import chi2, norm
 from sklearn.metrics import roc_auc_score
 
 import recal
-from recal.study import contest, policies
-from recal.study.jackknife import jackknife_errors
-from recal.study.simulation import PERFECT, Population, log_log_slope, simulate
+from paper import contest, policies
+from paper.jackknife import jackknife_errors
+from paper.simulation import log_log_slope, simulate
+from recal.numerics.population import PERFECT, Population
+from recal.numerics.refitting import Always, out_of_fold
 from recal.study.summaries import cells, crossing, pooled
 
 
@@ -48,7 +50,7 @@ def test_no_change_is_not_harm_and_cannot_be_pooled(grid):
 def test_a_one_class_set_leaves_the_model_alone():
     p, y = simulated((2, 25))
     y[0] = 0
-    risks = policies.Always(recal.Isotonic()).recalibrate(p, y, p)
+    risks = Always(recal.Isotonic()).recalibrate(p, y, p)
     assert_array_equal(risks, [p[0], recal.Isotonic().fit(p[1], y[1]).predict(p[1])])
 
 
@@ -78,9 +80,9 @@ def test_cross_validation_leaves_good_models_and_mends_bad_ones():
 
 def test_a_rows_own_outcome_does_not_reach_its_out_of_fold_risk():
     p, y = simulated((1, 50))
-    before = policies.out_of_fold(recal.Platt(), p, y)
+    before = out_of_fold(recal.Platt(), p, y)
     y[0, 7] = 1 - y[0, 7]
-    after = policies.out_of_fold(recal.Platt(), p, y)
+    after = out_of_fold(recal.Platt(), p, y)
     assert after[0, 7] == before[0, 7]
     assert after[0, 8] != before[0, 8]
 

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 
-from recal.study import external
+from paper import external
 from recal.study.cohorts import PAPER
 from recal.study.grid import Analysis, sweep
 

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from judging import Check, judge, near
-from reruns import Rerun
 
+from paper.judging import Check, judge, near
+from paper.reruns import Rerun
+from paper.simulation import log_log_slope
 from recal.display.labels import num
 from recal.study.cohorts import bundled
 from recal.study.scoring import PAPER_MAPS
-from recal.study.simulation import log_log_slope
 
 Found = tuple[list[float], list[Check]]
 MAPS = list(PAPER_MAPS)

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from recal.numerics.randomness import stream
 from recal.study.cohorts import Cohort, bundled
-from recal.study.randomness import stream
 from recal.study.splits import Nested, Split
 
 RARE = ("nafld", "nhanes_stroke", "flchain")

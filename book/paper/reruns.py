@@ -6,14 +6,16 @@ from functools import partial
 import pandas as pd
 
 import recal
+from paper.policies import ManuscriptRule
+from paper.simulation import OVERCONFIDENT, simulate
+from recal.advice.rule import noise_floor
 from recal.numerics.metrics import batch_ece, ece_if_right
+from recal.numerics.population import PERFECT
+from recal.numerics.randomness import stream
 from recal.study.cohorts import PAPER, bundled, subsample_events
 from recal.study.grid import SIZES, sweep
 from recal.study.holdout import Holdout
-from recal.study.policies import ManuscriptRule
-from recal.study.randomness import stream
 from recal.study.scoring import PAPER_MAPS, Columns, named_maps, score
-from recal.study.simulation import OVERCONFIDENT, PERFECT, noise_floor, simulate
 from recal.study.summaries import cells, pooled
 
 ECE = {"ece": batch_ece}

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from recal.numerics.randomness import stream
 from recal.study.cohorts import Cohort
 from recal.study.grid import run_grid
 from recal.study.parallel import run_tasks
-from recal.study.randomness import stream
 from recal.study.summaries import cells
 
 

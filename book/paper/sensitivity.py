@@ -1,0 +1,55 @@
+"""The study rerun with one of our own choices changed."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import recal
+from recal.display.labels import label
+from recal.numerics.checks import Floats
+from recal.numerics.metrics import batch_ece
+from recal.numerics.refitting import Always
+from recal.study.grid import sweep
+from recal.study.scoring import score
+from recal.study.splits import Fresh, Split
+from recal.study.summaries import cells, pooled
+
+
+class Stratified(Fresh):
+    """Gives each calibration set the cohort's own prevalence."""
+
+    def draw(self, cohort: recal.Cohort, n_cal: int, repeats: range, seed: int) -> Split:
+        split = super().draw(cohort, self.room(cohort), repeats, seed)
+        y, prevalence = cohort.y[split.calibration], cohort.y.mean()
+        turn = np.where(y, y.cumsum(1) - 0.5, (1 - y).cumsum(1) - 0.5)
+        order = np.argsort(turn / np.where(y, prevalence, 1 - prevalence), axis=1)[:, :n_cal]
+        return replace(split, calibration=np.take_along_axis(split.calibration, order, axis=1))
+
+
+class Unpooled:
+    """Isotonic regression that takes tied predictions in row order, without pooling them."""
+
+    def fit(self, p: Floats, y: Floats) -> None:
+        order = np.argsort(p, kind="stable")
+        ranks = np.linspace(0, 1, len(p))
+        self.knots, self.levels = p[order], recal.Isotonic().fit(ranks, y[order]).predict(ranks)
+
+    def predict(self, p: Floats) -> Floats:
+        return np.interp(p, self.knots, self.levels).clip(0, 1)
+
+
+def variant(
+    learner: object = "logistic",
+    bins: int = 10,
+    smoothed: bool = False,
+    design: Fresh | None = None,
+) -> "pd.Series[float]":
+    """The pooled change in ECE after Platt and isotonic, at 25, 100 and 200 rows."""
+    maps = {"platt": Always(recal.Platt(smoothed=smoothed)), "isotonic": Always(recal.Isotonic())}
+    analysis = partial(score, maps=maps, measures={"ece": partial(batch_ece, bins=bins)})
+    found = pooled(cells(sweep(analysis, learner, design=design)))["estimate"].to_dict()
+    return pd.Series(
+        {f"{label(name)}, {size}": found[name, size] for name in maps for size in (25, 100, 200)}
+    )
