@@ -22,6 +22,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 lab: $(READY)
+	@echo "Choose Run > Run All Cells to fill in a notebook's numbers, figures and captions."
 	$(BIN)/jupyter lab book/try_your_own_learner.ipynb
 
 pdf: book

@@ -5,6 +5,7 @@ The names here are the public interface. The subpackages serve the book, and may
 
 from recal.advice.planner import plan
 from recal.advice.verdict import advise
+from recal.comparing import compare
 from recal.display.report import write_report
 from recal.errors import InputError
 from recal.files.apply import apply_map
@@ -28,6 +29,7 @@ __all__ = [
     "advise",
     "apply_map",
     "brier",
+    "compare",
     "ece",
     "load_cohort",
     "load_map",

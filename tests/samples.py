@@ -3,11 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from hypothesis import strategies as st
 from scipy.special import expit
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "data" / "example" / "long_beach.csv"
+INPUTS = ROOT / "tests" / "fixtures" / "inputs"
 
 D_P = [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
 D_Y = [0, 0, 0, 1, 0, 0, 1, 0, 1, 1]
@@ -24,3 +26,20 @@ def simulated(shape, intercept=0.0, slope=1.0, seed=0):
     generator = np.random.default_rng(seed)
     score = generator.normal(-1, 1.2, shape)
     return expit(score), 1.0 * (generator.random(shape) < expit(intercept + slope * score))
+
+
+def patients(rows, intercept=-1.0):
+    """A reader's cohort, with text, a category, gaps and an awkward name. The truth is logistic."""
+    generator = np.random.default_rng(0)
+    age, mass = generator.normal(size=(2, rows))
+    male, stage = generator.integers(2, size=rows), generator.integers(3, size=rows)
+    risk = expit(intercept + 0.9 * age + 0.4 * mass + 0.5 * (male - 0.5) + 0.4 * (stage - 1))
+    return pd.DataFrame(
+        {
+            "age": (60 + 10 * age).round(),
+            "BMI [kg/m2]": np.where(generator.random(rows) < 0.05, np.nan, 27 + 4 * mass).round(1),
+            "sex": np.array(["F", "M"])[male],
+            "stage": pd.Categorical.from_codes(stage, ["I", "II", ">II"]),
+            "died": (generator.random(rows) < risk).astype(int),
+        }
+    )

@@ -28,6 +28,7 @@ def test_the_wheel_carries_the_papers_cohorts_and_no_others(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
     assert {"recal/py.typed", "recal/_data/paper/NOTICE.md"} <= set(names)
+    assert {name.partition("/")[0] for name in names} == {"recal", "recal_paper-0.1.0.dist-info"}
     cohorts = [name.rpartition("/")[0] for name in names if name.endswith(".csv")]
     assert cohorts == ["recal/_data/paper"] * 8
 

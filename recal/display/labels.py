@@ -1,6 +1,7 @@
 """One name and one colour for each thing, wherever it appears."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 DASH = "–"
@@ -52,15 +53,21 @@ STYLES = {
     "intercept": ("#56B4E9", "v"),
     "manuscript_rule": ("#CC79A7", "P"),
 }
+SPARE_STYLES = [("#888888", "."), ("#000000", "*"), ("#882255", "<"), ("#332288", ">")]
 
 
 def label(name: Any) -> str:
     return LABELS.get(name, str(name))
 
 
-def style(name: Any) -> dict[str, Any]:
-    """A map's colour, marker and label, as matplotlib keywords."""
-    colour, marker = STYLES.get(name, ("#888888", "."))
+def style(name: Any, among: Sequence[Any] = ()) -> dict[str, Any]:
+    """A map's colour, marker and label, as matplotlib keywords.
+
+    Maps that have no style of their own are told apart by their place `among` those drawn.
+    """
+    others = [one for one in among if one not in STYLES]
+    spare = SPARE_STYLES[others.index(name) % len(SPARE_STYLES) if name in others else 0]
+    colour, marker = STYLES.get(name, spare)
     return {"color": colour, "marker": marker, "label": label(name)}
 
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Mapping
+from itertools import cycle
 from typing import Any
 
 import matplotlib as mpl
@@ -36,6 +37,8 @@ def size_axis(ax: Axes, sizes: Iterable[float], title: str = "Calibration rows")
     ticks = sorted(set(sizes))
     ax.set_xscale("log")
     ax.set_xticks(ticks, [f"{size:,g}" for size in ticks])
+    if len(ticks) > 5 and ticks[-1] >= 3000:
+        ax.tick_params("x", labelrotation=45)
     ax.xaxis.set_minor_locator(NullLocator())
     ax.set_xlabel(title)
 
@@ -57,7 +60,8 @@ def against_size(
     for place, name in enumerate(names):
         line = frame[frame["map"] == name].sort_values("n_cal")
         nudge = 1.035 ** (place - (len(names) - 1) / 2)
-        ax.errorbar(line["n_cal"] * nudge, line[value], Z95 * line[error], **style(name))
+        look = style(name, among=names)
+        ax.errorbar(line["n_cal"] * nudge, line[value], Z95 * line[error], **look)
     size_axis(ax, frame["n_cal"])
 
 
@@ -69,26 +73,31 @@ def pooled_change(ax: Axes, pooled: pd.DataFrame) -> None:
 
 def change_by_events(ax: Axes, cell_means: pd.DataFrame) -> None:
     """Figure 2."""
+    names = list(cell_means["map"].unique())
     for name, points in cell_means[cell_means["map"] != "none"].groupby("map", sort=False):
-        look = {**style(name), "linestyle": "", "elinewidth": 0.6, "alpha": 0.8}
+        look = {**style(name, among=names), "linestyle": "", "elinewidth": 0.6, "alpha": 0.8}
         ax.errorbar(points["events"], points["change"], Z95 * points["se"], **look)
     zero_line(ax)
     low, high = cell_means["events"].agg(["min", "max"])
-    ticks = [tick for tick in (3, 5, 10, 25, 50, 100, 250, 500) if low / 1.5 < tick < high * 1.5]
+    usual = (0.1, 0.3, 1, 3, 5, 10, 25, 50, 100, 250, 500, 1000)
+    ticks = [tick for tick in usual if low / 1.5 < tick < high * 1.5] or [round(high, 1)]
     size_axis(ax, ticks, "Mean minority events in the calibration set")
     ax.set_ylabel("Change in ECE (above 0 is harm)")
 
 
-def learner_contrast(ax: Axes, pooled_by_learner: Mapping[str, pd.DataFrame]) -> None:
-    """Figure 4: isotonic regression's pooled effect for two learners."""
-    for (learner, pooled), dashes in zip(pooled_by_learner.items(), ("-", "--"), strict=True):
-        line = pooled.loc["isotonic"]
-        look = {**style("isotonic"), "label": label(learner), "linestyle": dashes, "capsize": 3}
+def learner_contrast(
+    ax: Axes, pooled_by_learner: Mapping[str, pd.DataFrame], name: str = "isotonic"
+) -> None:
+    """Figure 4: one map's pooled effect for each learner."""
+    looks = zip(cycle(("-", "--", ":", "-.")), cycle("sso^v"), strict=False)
+    for (learner, pooled), (dashes, marker) in zip(pooled_by_learner.items(), looks, strict=False):
+        line = pooled.loc[name]
+        look = {**style(name), "label": label(learner), "linestyle": dashes, "marker": marker}
         look["markerfacecolor"] = look["color"] if dashes == "-" else "white"
-        ax.errorbar(line.index, line["estimate"], Z95 * line["standard_error"], **look)
+        ax.errorbar(line.index, line["estimate"], Z95 * line["standard_error"], capsize=3, **look)
         size_axis(ax, line.index)
     zero_line(ax)
-    ax.set_ylabel("Pooled change in ECE after isotonic")
+    ax.set_ylabel(f"Pooled change in ECE after {name}")
     ax.legend(handlelength=3.5)
 
 
@@ -108,9 +117,11 @@ def rendered(draw: Any, size: tuple[float, float], file_format: str = "svg") -> 
     with mpl.rc_context(STYLE):
         figure = Figure(figsize=size)
         draw(figure)
-        buffer = io.BytesIO()
-        bare = (
-            dict.fromkeys(("Date", "Creator", "Type", "Format")) if file_format == "svg" else None
-        )
-        figure.savefig(buffer, format=file_format, dpi=150, metadata=bare)
+        return saved(figure, file_format)
+
+
+def saved(figure: Figure, file_format: str = "svg") -> bytes:
+    buffer = io.BytesIO()
+    bare = dict.fromkeys(("Date", "Creator", "Type", "Format")) if file_format == "svg" else None
+    figure.savefig(buffer, format=file_format, dpi=150, metadata=bare)
     return buffer.getvalue()

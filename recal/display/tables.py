@@ -16,6 +16,7 @@ FORMATS = {
     "Rows": ",.0f",
     "Cohorts": ".0f",
 }
+FINE_FORMATS = {"Change": "+.6f", "interval": "+.6f", "SE": ".6f"}
 
 
 def mean_change(cell_means: pd.DataFrame) -> pd.DataFrame:
@@ -33,7 +34,10 @@ def by_cohort(cell_means: pd.DataFrame) -> pd.DataFrame:
     )
     wide = cell_means.set_index(["cohort", "n_cal", "map"]).unstack("map").reindex(every)
     levels = {label(name): wide["level", name] for name in cell_means["map"].unique()}
-    return pd.DataFrame({**levels, "Isotonic harmed": wide["harmed", "isotonic"]}).reset_index()
+    harmed = (
+        {"Isotonic harmed": wide["harmed", "isotonic"]} if ("harmed", "isotonic") in wide else {}
+    )
+    return pd.DataFrame({**levels, **harmed}).reset_index()
 
 
 def pooled_effects(cell_means: pd.DataFrame) -> pd.DataFrame:

@@ -99,7 +99,7 @@ def _extend_lines(stream: IO[bytes], table: Table, text: Text, added: Added, mar
     stream.write(text.byte_order_mark)
     for record in text.records():
         line = record.raw
-        if record.line in added or table.is_row(record):
+        if record.line in added or table.is_row(record) or record == table.units:
             body = line.rstrip("\r\n")
             ending = line[len(body) :]
             width = len(record.cells if record.line == table.header.line else table.names)

@@ -6,8 +6,10 @@ import warnings
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from recal.errors import InputError
 from recal.files.cells import MISSING, NEGATIVES, TRUTH, number, tidy
@@ -15,14 +17,15 @@ from recal.files.disk import PathLike
 from recal.files.names import OUTCOME, words
 from recal.files.table import Column, open_table
 from recal.files.values import numbers, outcomes
-from recal.numerics.checks import Floats
 from recal.study.cohorts import Cohort, bundled, bundled_files
+from recal.study.predictors import MAX_CATEGORIES, distinct
 
-MAX_CATEGORIES = 20
 _LABELS_ROWS = re.compile(
     r"|group|unnamed 0|row ?names|mrn|(.+ )?id|id .+|(e|p|pat|patient|study|u?subj|subject)id"
     r"|(patient|subject|record|nhs)( (no|number))?"
 )
+# These also name measurements, such as "lipid" or "number of nodes", so the values must agree.
+_MAY_LABEL_ROWS = re.compile(r"(id|nr|\bno|num|number|key|code)$|mrn|csn|seq|encounter|accession")
 
 
 def load_cohort(
@@ -36,7 +39,10 @@ def load_cohort(
     """One of the project's cohorts by name, or a CSV or workbook with one row per patient.
 
     Every column is a predictor except the outcome, `group`, row names, identifiers and those in
-    `ignore`. Text with few values becomes indicator columns. A warning reports what is left out.
+    `ignore`. Names and text are kept, as by `Cohort`. A warning reports what is left out.
+
+    >>> load_cohort("pima")
+    <Cohort pima: 768 rows, 8 predictors, 268 events>
     """
     if not isinstance(source, str | os.PathLike):
         raise InputError("load_cohort takes a name or a path; for arrays, use Cohort(name, X, y)")
@@ -60,6 +66,7 @@ def _from_file(
     name, place = table.source.name, OUTCOME.find(table, outcome)
     columns = table.columns(range(len(table.names)))
     y = outcomes(columns.pop(place), event)
+    known = ~np.isnan(y)
     if unknown := [one for one in ignore if tidy(one) not in map(tidy, table.names)]:
         raise InputError(f"{name} has no column {unknown[0]!r} to ignore")
 
@@ -68,46 +75,64 @@ def _from_file(
         if tidy(column.name) in map(tidy, ignore) or not (column.name or any(column.cells)):
             continue
         if tidy(column.name) == "group":
-            group = np.array([cell.strip() for cell in column.cells])
+            group = np.array([cell.strip() for cell in column.cells])[known]
         if _labels_rows(column):
             labels.append(column.name or "(unnamed)")
         else:
-            predictors += _encoded(column)
+            # A row with no outcome may be a note or a total, and must not decide a column's type.
+            predictors.append(column.where(known))
     if not predictors:
         raise InputError(f"{name} has no predictor columns")
 
-    known = ~np.isnan(y)
+    notes = table.notes
     if labels:
-        warnings.warn(f"{name}: not used as predictors: {', '.join(labels)}", stacklevel=3)
+        notes.append(f"not used as predictors: {', '.join(labels)}")
+    if doubtful := [column.name for column in predictors if _like_serial_numbers(column, 100)]:
+        notes.append(f"used as predictors, but may be identifiers: {doubtful}; see ignore=")
     if not known.all():
-        warnings.warn(f"{name}: left out {(~known).sum()} rows with no outcome", stacklevel=3)
-    X = np.column_stack(predictors)[known]
-    return Cohort(Path(path).stem, X, y[known], group=None if group is None else group[known])
+        notes.append(f"left out {(~known).sum()} rows with no outcome")
+    for note in notes:
+        warnings.warn(f"{name}: {note}", stacklevel=3)
+    names = distinct([column.name for column in predictors])
+    frame = pd.DataFrame(dict(zip(names, map(_typed, predictors), strict=True)))
+    return Cohort(Path(path).stem, frame, y[known], group=group)
 
 
 def _labels_rows(column: Column) -> bool:
+    name = " ".join(words(column.name))
     counts_rows = len(column.cells) >= 20 and any(
         all(cell.strip() == str(row) for row, cell in enumerate(column.cells, start))
         for start in (0, 1)
     )
-    return counts_rows or bool(_LABELS_ROWS.fullmatch(" ".join(words(column.name))))
+    if counts_rows or _LABELS_ROWS.fullmatch(name):
+        return True
+    return bool(_MAY_LABEL_ROWS.search(name)) and _like_serial_numbers(column, 20)
 
 
-def _encoded(column: Column) -> list[Floats]:
-    texts = np.array([tidy(cell) for cell in column.cells], dtype=object)
+def _like_serial_numbers(column: Column, fewest_rows: int) -> bool:
+    """Whole numbers or codes that hardly ever repeat."""
+    cells = [cell.strip() for cell in column.cells if cell.strip()]
+    coded = all(re.fullmatch(r"[A-Za-z_-]*\d[\w-]*", cell) for cell in cells)
+    return len(cells) >= fewest_rows and coded and len(set(cells)) > 0.95 * len(cells)
+
+
+def _typed(column: Column) -> "pd.Series[Any]":
+    """Numbers, or text with one spelling for each value."""
+    texts = [tidy(cell) for cell in column.cells]
     present = set(texts) - MISSING
     numeric = sum(number(text) is not None for text in present)
     # A few recurring values such as 1, 2, 3a are categories; one word among many numbers is a slip.
     recurring = len(present) <= min(MAX_CATEGORIES, len(texts) / 3)
     if numeric == len(present) or (numeric and not recurring):
-        return [numbers(column)]
-    missing = np.isin(texts, list(MISSING - NEGATIVES))
-    levels = sorted(set(texts[~missing]))
-    if set(levels) <= TRUTH.keys():
-        return [np.array([TRUTH.get(text, np.nan) for text in texts])]
+        return pd.Series(numbers(column))
+    spelling = dict(zip(reversed(texts), map(str.strip, reversed(column.cells)), strict=True))
+    levels = {text: cell for text, cell in spelling.items() if text not in MISSING - NEGATIVES}
+    if levels.keys() <= TRUTH.keys():
+        first = {TRUTH[text]: cell for text, cell in levels.items()}
+        levels = {text: first[TRUTH[text]] for text in levels}
     if len(levels) > MAX_CATEGORIES:
         raise column.fault(
-            int(missing.argmin()),
+            next(row for row, text in enumerate(texts) if text in levels),
             f"is one of {len(levels)} different texts; leave it out with ignore=[{column.name!r}]",
         )
-    return [np.where(missing, np.nan, texts == level) for level in levels[1:] or levels]
+    return pd.Series([levels.get(text, np.nan) for text in texts])

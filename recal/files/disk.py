@@ -31,7 +31,9 @@ def read_bytes(path: PathLike) -> bytes:
         else:
             data = Path(path).expanduser().read_bytes()
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        lost = isinstance(error, FileNotFoundError) and not Path(path).expanduser().is_absolute()
+        remedy = f" in {Path.cwd()}; put it there, or give its full path" if lost else ""
+        raise InputError(f"cannot read {path}: {error.strerror}{remedy}") from None
     if len(data) > MAX_BYTES:
         raise too_large
     return data

@@ -24,6 +24,7 @@ class Predictions:
     outcome: str
     event: str
     missing_lines: list[int]
+    notes: list[str]
 
     @property
     def provenance(self) -> str:
@@ -35,7 +36,7 @@ class Predictions:
             lines = ", ".join(map(str, self.missing_lines[:5])) + ", ..." * (count > 5)
             s = "s" * (count > 1)
             text += f" Left out {count:,} row{s} with a missing value (line{s} {lines})."
-        return text
+        return " ".join([text, *(f"{note.capitalize()}." for note in self.notes)])
 
 
 def read_predictions(
@@ -78,4 +79,5 @@ def read_predictions(
         outcome=y_column.name,
         event=repr(an_event),
         missing_lines=np.asarray(p_column.lines)[~complete].tolist(),
+        notes=table.notes,
     )

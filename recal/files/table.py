@@ -3,10 +3,11 @@
 import re
 from array import array
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from itertools import compress, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from recal.errors import InputError
@@ -28,6 +29,12 @@ class Column(NamedTuple):
     cells: list[str]
     lines: Sequence[int]
     decimal_mark: str | None
+
+    def where(self, kept: Iterable[bool]) -> "Column":
+        kept = list(kept)
+        return self._replace(
+            cells=list(compress(self.cells, kept)), lines=list(compress(self.lines, kept))
+        )
 
     def fault(self, row: int, problem: str) -> InputError:
         return InputError(
@@ -53,8 +60,26 @@ class Table:
             return None if getattr(self.source, "delimiter", "") == ";" else "."
         return marks.pop() if len(marks) == 1 else None
 
+    @cached_property
+    def units(self) -> Record | None:
+        """A first row of units or dashes: it has words above numbers, and no number."""
+        first, *rest = self.sample
+        filled = {place for place, cell in enumerate(first.cells) if tidy(cell) not in MISSING}
+        worded = {i for row in rest for i, c in enumerate(row.cells) if _is_word(c)}
+        valued = {i for row in rest for i, c in enumerate(row.cells) if is_value(c)} - worded
+        # One word above numbers, beside a name, is more likely a patient with a slip.
+        telling = len(filled & valued) > 1 or (filled and filled <= valued and len(self.names) > 1)
+        return first if telling and len(rest) > 2 and not any(map(is_value, first.cells)) else None
+
+    @property
+    def notes(self) -> list[str]:
+        """What was skipped or assumed in finding the rows."""
+        if self.units is None:
+            return []
+        return [f"skipped line {self.units.line}, which holds units or a rule rather than data"]
+
     def is_row(self, record: Record) -> bool:
-        return record.line > self.header.line and _is_filled(record)
+        return record.line > (self.units or self.header).line and _is_filled(record)
 
     def rows(self) -> Iterator[Record]:
         """The rows below the header that are not blank, each as wide as the header."""
@@ -158,3 +183,7 @@ def _read_head(
 
 def _is_filled(record: Record) -> bool:
     return bool("".join(record.cells).strip())
+
+
+def _is_word(cell: str) -> bool:
+    return not is_value(cell) and tidy(cell) not in MISSING

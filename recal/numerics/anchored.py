@@ -107,6 +107,11 @@ class Anchored(Map):
         weights = posterior_weights(self._fitted()["log_odds"])[0]
         return dict(zip(["identity", *HYPOTHESES], weights.tolist(), strict=True))
 
+    def _describe_fit(self) -> str:
+        at = [0.01, 0.1, 0.5, 0.9]
+        moves = ", ".join(f"{p:g} to {q:.3g}" for p, q in zip(at, self.predict(at), strict=True))
+        return f"takes {moves}; weight on no change {self.weights['identity']:.2f}"
+
     def band(self, p: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats]:
         """Pointwise credible limits for the true risk at each predicted risk.
 

@@ -1,13 +1,14 @@
 """The classical recalibration maps, as thin classes over the batched kernels."""
 
+import inspect
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from recal.errors import InputError
-from recal.numerics.checks import Floats, as_pair, as_probabilities, has_both_classes
+from recal.numerics.checks import Floats, as_pair, as_probabilities, has_both_classes, look_up
 from recal.numerics.isotonic import fit_isotonic, interpolate
 from recal.numerics.logistic import (
     clip,
@@ -61,6 +62,27 @@ class Map(ABC):
         risks: Floats = self.predict_batch(self._fitted(), as_probabilities(p)[None])[0]
         return risks
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings, by which scikit-learn clones a map."""
+        names = inspect.signature(type(self)).parameters
+        return {name: getattr(self, name) for name in names if hasattr(self, name)}
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change settings, as a scikit-learn search does."""
+        for name, value in settings.items():
+            look_up(name, self.get_params(), "setting")
+            setattr(self, name, value)
+        return self
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
+        fit = "not fitted" if self._parameters is None else self._describe_fit()
+        return f"<{type(self).__name__}({settings}): {fit}>"
+
+    def _describe_fit(self) -> str:
+        scalars = {name: value for name, value in self.parameters.items() if value.ndim == 0}
+        return ", ".join(f"{name} {value:.4g}" for name, value in scalars.items()) or "fitted"
+
     @property
     def parameters(self) -> Parameters:
         """The fitted values, by name."""
@@ -102,6 +124,11 @@ class Platt(Map):
         self.name = "smoothed_platt" if smoothed else "platt"
         self.needs_both_classes = not smoothed
 
+    def set_params(self, **settings: Any) -> Self:
+        super().set_params(**settings)
+        Platt.__init__(self, smoothed=self.smoothed)  # the name follows the setting
+        return self
+
     def fit_batch(self, p: Floats, y: Floats) -> Parameters:
         if self.smoothed:
             events = y.sum(axis=1, keepdims=True)
@@ -142,3 +169,7 @@ class Isotonic(Map):
 
     def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:
         return interpolate(p, parameters["knots"], parameters["levels"])
+
+    def _describe_fit(self) -> str:
+        levels = np.unique(self.parameters["levels"])
+        return f"{len(levels)} levels, from {levels[0]:.3g} to {levels[-1]:.3g}"

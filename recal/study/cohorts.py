@@ -1,5 +1,7 @@
 """Cohorts, and the ones that come with the project."""
 
+import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from recal.errors import InputError
 from recal.numerics.checks import Floats, as_numbers, as_outcomes, has_both_classes, look_up
 from recal.numerics.randomness import stream
+from recal.study.predictors import MAX_CATEGORIES, distinct, encoded
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries its cohorts inside the package; a checkout keeps them beside it.
@@ -31,24 +34,36 @@ PAPER = (
 
 @dataclass(init=False, eq=False, repr=False)
 class Cohort:
-    """Predictors `X`, with NaN for a missing value, and binary outcomes `y`.
+    """Predictors and binary outcomes `y`, one row per patient.
 
+    `X` may be an array or a DataFrame, with NaN for a missing value. Afterwards `.frame` has the
+    columns as they were given, and `.X` has numbers, with text as indicators, named by `.columns`.
     `group` optionally gives each row's site, year or diagnosis. It is never a predictor.
+
+    >>> frame = pd.DataFrame({"age": [61, 48, 70], "sex": ["F", "M", "M"]})
+    >>> Cohort("mine", frame, [0, 0, 1]).columns
+    ['age', 'sex_M']
     """
 
     name: str
     X: Floats
     y: Floats
+    columns: list[Hashable]
     group: NDArray[np.str_] | None
 
     def __init__(
         self, name: str, X: ArrayLike, y: ArrayLike, *, group: ArrayLike | None = None
     ) -> None:
         where = f"cohort {name!r}"
-        if isinstance(X, pd.DataFrame):
-            X = X.astype(object).where(X.notna(), np.nan)  # pd.NA has no float value
         self.name = name
-        self.X = as_numbers(X, f"{where}: predictors").copy()
+        if isinstance(X, pd.DataFrame):
+            _refuse_outcome_among(X, y, where)
+            self._frame: pd.DataFrame | None = X.copy()
+            self.X, self.columns = _as_numbers(X, where)
+        else:
+            self._frame = None
+            self.X = as_numbers(X, f"{where}: predictors").copy()
+            self.columns = [f"x{place}" for place in range(self.X.shape[-1] if self.X.ndim else 0)]
         self.y = as_outcomes(y, f"{where}: outcomes").copy()
         self.group = None if group is None else np.asarray(group, dtype=str)
         if self.X.ndim != 2 or self.X.shape[1] == 0:
@@ -74,9 +89,47 @@ class Cohort:
         """The rarer class."""
         return int(self.y.mean() <= 0.5)
 
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The predictors as they were given."""
+        return pd.DataFrame(self.X, columns=self.columns) if self._frame is None else self._frame
+
     def subset(self, rows: NDArray[Any], name: str | None = None) -> "Cohort":
         group = None if self.group is None else self.group[rows]
-        return Cohort(name or self.name, self.X[rows], self.y[rows], group=group)
+        part = Cohort(name or self.name, self.X[rows], self.y[rows], group=group)
+        part.columns = list(self.columns)
+        part._frame = None if self._frame is None else self._frame.iloc[rows]
+        return part
+
+
+def _refuse_outcome_among(frame: pd.DataFrame, y: ArrayLike, where: str) -> None:
+    name = y if isinstance(y, str) else getattr(y, "name", None)
+    if name not in list(frame.columns):
+        return
+    if isinstance(y, str) or np.array_equal(
+        pd.factorize(frame[name])[0], pd.factorize(np.asarray(y))[0]
+    ):
+        raise InputError(
+            f"{where}: the outcome {name!r} is among the predictors; pass "
+            f"frame.drop(columns={name!r}) and frame[{name!r}]"
+        )
+
+
+def _as_numbers(frame: pd.DataFrame, where: str) -> tuple[Floats, list[Hashable]]:
+    columns, left_out = encoded(frame)
+    listed = ", ".join(map(str, left_out))
+    if not columns:
+        raise InputError(f"{where}: no column holds numbers, or text with few values")
+    if left_out:
+        warnings.warn(
+            f"{where}: only a learner run with raw=True will see {listed}, being dates or text "
+            f"with over {MAX_CATEGORIES} values. If one holds numbers, use pandas.to_numeric on it",
+            stacklevel=3,
+        )
+    names = [name for name, _ in columns]
+    if any(isinstance(name, str) for name in names):  # scikit-learn refuses a mixture
+        names = [str(name) for name in names]
+    return np.column_stack([values for _, values in columns]), distinct(names)
 
 
 def bundled_files() -> dict[str, Path]:
@@ -94,12 +147,14 @@ def bundled(name: str) -> Cohort:
 
 @cache
 def _parsed(name: str) -> Cohort:
+    if Path(name).suffix:
+        raise InputError(f"unknown cohort {name!r}; for a file, pass recal.load_cohort({name!r})")
     frame = pd.read_csv(look_up(name, bundled_files(), "cohort"))
     if name == "heart4":
         # Two of its hospitals recorded an unmeasured cholesterol as zero.
         frame["chol"] = frame["chol"].replace(0, np.nan)
     predictors = frame.drop(columns=["y", "group"], errors="ignore")
-    return Cohort(name, predictors.to_numpy(), frame["y"], group=frame.get("group"))
+    return Cohort(name, predictors, frame["y"], group=frame.get("group"))
 
 
 def subsample_events(cohort: Cohort, prevalence: float, seed: int = 0) -> Cohort:

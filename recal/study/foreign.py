@@ -1,32 +1,47 @@
 """Calling a user's own learner or map, one repeat at a time, and checking what comes back."""
 
+import re
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from recal.errors import InputError
 from recal.numerics.checks import Floats, as_probabilities
+from recal.study.predictors import distinct, plain_name
+from recal.study.seeding import global_generators_seeded, seeded_copy
+
+Predictors = Floats | pd.DataFrame
 
 
 @contextmanager
-def blamed_on(culprit: str, cohort: str, n_cal: int, repeat: int) -> Iterator[None]:
+def blamed_on(culprit: str, cohort: str, n_cal: int, repeat: int, hint: str = "") -> Iterator[None]:
+    """`hint` follows an error that the culprit itself raised."""
+    where = f"{culprit} failed on cohort {cohort!r}, size {n_cal}, repeat {repeat}"
     try:
         yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error
     except Exception as error:
-        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        raise InputError(
-            f"{culprit} failed on cohort {cohort!r}, size {n_cal}, repeat {repeat}: {cause}"
-        ) from error
+        # A search's error holds whole tracebacks, and their last line has the cause.
+        message = str(error).strip()
+        message = message.splitlines()[-1] if "Traceback" in message else message
+        cause = f"{type(error).__name__}: {textwrap.shorten(message, 240)}"
+        raise InputError(f"{where}: {cause}{hint and chr(10) + hint}") from error
 
 
 def check_learner(learner: Any) -> None:
     if isinstance(learner, type):
         raise InputError(f"the learner is a class; pass an instance, as in {learner.__name__}()")
     if hasattr(learner, "fit") and not hasattr(learner, "predict_proba"):
-        raise InputError(f"the learner {type(learner).__name__} has no predict_proba method")
+        raise InputError(
+            f"the learner {type(learner).__name__} has no predict_proba method. Use a classifier "
+            "that gives probabilities, such as SVC(probability=True), or wrap this one in "
+            "sklearn.calibration.CalibratedClassifierCV"
+        )
     if not hasattr(learner, "fit") and not callable(learner):
         raise InputError(
             "the learner must be a name, an estimator with fit and predict_proba, or a function "
@@ -34,48 +49,64 @@ def check_learner(learner: Any) -> None:
         )
 
 
-def call_learner(learner: Any, X: Floats, y: Floats, X_new: Floats, seed: int) -> Floats:
-    labels = y.astype(np.int64)
-    if hasattr(learner, "fit"):
-        estimator = _seeded_copy(learner, seed)
-        estimator.fit(X, labels)
-        predict = estimator.predict_proba
-    else:
-        predict = learner(X, labels)
-        if not callable(predict):
-            raise InputError("it must return a function from new predictors to probabilities")
-    risks = np.asarray(predict(X_new))
-    if risks.ndim == 2 and risks.shape[1] == 2:
-        if np.abs(risks.sum(axis=1) - 1).max() > 1e-3:
-            raise InputError("its two columns of class probabilities do not sum to 1")
-        risks = risks[:, 1]
-    return _checked(risks, len(X_new))
+def call_learner(learner: Any, X: Predictors, y: Floats, X_new: Predictors, seed: int) -> Floats:
+    try:
+        return _fit_and_predict(learner, X, y, X_new, seed)
+    except Exception as error:
+        # XGBoost and LightGBM refuse a name such as "BMI [kg/m2]", and do not need it.
+        refused = re.search("feature.names? must|characters in feature name", str(error))
+        if not (refused and isinstance(X, pd.DataFrame) and isinstance(X_new, pd.DataFrame)):
+            raise
+        names = distinct(list(map(plain_name, X.columns)))
+        X, X_new = X.set_axis(names, axis=1), X_new.set_axis(names, axis=1)
+        return _fit_and_predict(learner, X, y, X_new, seed)
 
 
-def call_map(recalibrator: Any, p: Floats, y: Floats, p_new: Floats) -> Floats:
+def call_map(recalibrator: Any, p: Floats, y: Floats, p_new: Floats, seed: int) -> Floats:
     # Copies, since the other maps go on to use the same arrays.
-    recalibrator = deepcopy(recalibrator)
-    recalibrator.fit(p.copy(), y.astype(np.int64))
-    return _checked(recalibrator.predict(p_new.copy()), len(p_new))
+    recalibrator, p, p_new = seeded_copy(recalibrator, seed), p.copy(), p_new.copy()
+    with global_generators_seeded(seed):
+        try:
+            recalibrator.fit(p, y.astype(np.int64))
+        except ValueError as error:
+            if "2D array" not in str(error):
+                raise
+            p, p_new = p[:, None], p_new[:, None]
+            recalibrator.fit(p, y.astype(np.int64))
+        # A classifier's predict gives classes.
+        predict = getattr(recalibrator, "predict_proba", recalibrator.predict)
+        return _risks(predict(p_new), len(p_new))
 
 
-def _seeded_copy(estimator: Any, seed: int) -> Any:
-    # scikit-learn's own hook also forgets an earlier fit, which a warm start would build on.
-    clone = getattr(estimator, "__sklearn_clone__", None)
-    estimator = deepcopy(clone() if clone else estimator)
-    if hasattr(estimator, "get_params") and hasattr(estimator, "set_params"):
-        unset = [
-            name
-            for name, value in estimator.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        ]
-        estimator.set_params(**{name: seed + place for place, name in enumerate(unset)})
-    elif getattr(estimator, "random_state", 0) is None:
-        estimator.random_state = seed
-    return estimator
+def _fit_and_predict(
+    learner: Any, X: Predictors, y: Floats, X_new: Predictors, seed: int
+) -> Floats:
+    labels = y.astype(np.int64)
+    with global_generators_seeded(seed):
+        if hasattr(learner, "fit"):
+            # scikit-learn's own hook forgets an earlier fit, which a warm start would build on.
+            clone = getattr(learner, "__sklearn_clone__", None)
+            estimator = seeded_copy(clone() if clone else learner, seed)
+            estimator.fit(X, labels)
+            predict = estimator.predict_proba
+        else:
+            predict = learner(X, labels)
+            if not callable(predict):
+                raise InputError(
+                    "it must return a function from new predictors to probabilities, "
+                    "such as model.predict_proba"
+                )
+        return _risks(predict(X_new), len(X_new))
 
 
-def _checked(values: Any, rows: int) -> Floats:
+def _risks(returned: Any, rows: int) -> Floats:
+    values = np.asarray(returned)
+    if values.ndim == 1 and values.dtype.kind in "biu" and np.isin(values, (0, 1)).all():
+        raise InputError("it returned class labels, not probabilities; use predict_proba")
+    if values.ndim == 2 and values.shape[1] == 2:
+        if np.abs(values.sum(axis=1) - 1).max() > 1e-3:
+            raise InputError("its two columns of class probabilities do not sum to 1")
+        values = values[:, 1]
     risks = as_probabilities(values, "its predictions")
     if len(risks) != rows:
         raise InputError(f"it returned {len(risks)} predictions for {rows} rows")

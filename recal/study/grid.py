@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -14,8 +15,9 @@ from recal.numerics.checks import as_count, look_up
 from recal.numerics.learners import LEARNERS
 from recal.study.cohorts import PAPER, Cohort, bundled
 from recal.study.foreign import check_learner
-from recal.study.holdout import Batched, Holdout, predict_holdout
+from recal.study.holdout import Batched, Framed, Holdout, predict_holdout
 from recal.study.parallel import run_tasks
+from recal.study.quiet import listening
 from recal.study.scoring import PAPER_MAPS, Columns, named_maps, score
 from recal.study.splits import Design, Fresh
 
@@ -69,10 +71,14 @@ def sweep(
     jobs: int = 1,
     executor: Executor | None = None,
     progress: bool | None = None,
+    quiet: bool = False,
 ) -> pd.DataFrame:
-    """Apply `analysis` to the holdout of every cell, and stack the columns that it returns."""
+    """Apply `analysis` to the holdout of every cell, and stack the columns that it returns.
+
+    With `quiet`, what the learner and maps warn or print goes to `attrs["messages"]`.
+    """
     design = design or Fresh()
-    learner, chosen = _resolve_learner(learner), _resolve_cohorts(cohorts)
+    learner, chosen = resolve_learner(learner), resolve_cohorts(cohorts)
     wanted = _resolve_sizes(sizes, room=max(map(design.room, chosen)))
     repeats, seed = as_count(repeats, "repeats"), as_count(seed, "seed", minimum=0)
 
@@ -93,10 +99,12 @@ def sweep(
             for shared in design.sharing_a_fit(possible)
             for start in range(0, repeats, chunk)
         ]
-    work = partial(_run_chunk, analysis, learner, design, seed)
-    return stack(
-        part for parts in run_tasks(work, tasks, jobs, executor, progress) for part in parts
-    )
+    work = partial(_run_chunk, analysis, learner, design, seed, quiet)
+    done = run_tasks(work, tasks, jobs, executor, progress, shared=chosen)
+    results = stack(part for parts, _ in done for part in parts)
+    if quiet:
+        results.attrs["messages"] = [message for _, messages in done for message in messages]
+    return results
 
 
 def analyse_sizes(analysis: Analysis, holdout: Holdout, sizes: Sequence[int]) -> list[Columns]:
@@ -121,42 +129,56 @@ def _run_chunk(
     learner: Any,
     design: Design,
     seed: int,
+    quiet: bool,
     cohort: Cohort,
     sizes: list[int],
     repeats: range,
-) -> list[Columns]:
-    holdout = predict_holdout(learner, cohort, design.draw(cohort, max(sizes), repeats, seed))
-    return analyse_sizes(analysis, holdout, sizes)
+) -> tuple[list[Columns], list[str]]:
+    capture: AbstractContextManager[list[str]] = listening() if quiet else nullcontext([])
+    with capture as messages:
+        holdout = predict_holdout(learner, cohort, design.draw(cohort, max(sizes), repeats, seed))
+        parts = analyse_sizes(analysis, holdout, sizes)
+    return parts, messages
 
 
-def _resolve_learner(learner: Any) -> Any:
+def resolve_learner(learner: Any) -> Any:
     if isinstance(learner, str):
         return Batched(look_up(learner, LEARNERS, "learner"))
-    if not isinstance(learner, Batched):
+    if not isinstance(learner, Batched | Framed):
         check_learner(learner)
     return learner
 
 
-def _resolve_cohorts(cohorts: Iterable[str | Cohort] | Cohort | None) -> list[Cohort]:
-    if isinstance(cohorts, str | Cohort):
+def resolve_cohorts(cohorts: Any) -> list[Cohort]:
+    if isinstance(cohorts, str | Cohort | pd.DataFrame) or not isinstance(cohorts, Iterable | None):
         cohorts = [cohorts]
     chosen = [
         bundled(item) if isinstance(item, str) else item
         for item in (PAPER if cohorts is None else cohorts)
     ]
+    if any(isinstance(item, pd.DataFrame) for item in chosen):
+        raise InputError(
+            "a DataFrame does not say which column is the outcome; pass "
+            'recal.Cohort("mine", frame.drop(columns="died"), frame["died"])'
+        )
     if not chosen or not all(isinstance(item, Cohort) for item in chosen):
         raise InputError("cohorts must hold at least one name or recal.Cohort, and nothing else")
     names = [cohort.name for cohort in chosen]
     if len(set(names)) < len(names):
-        raise InputError(f"two cohorts are named {max(names, key=names.count)!r}")
+        raise InputError(f"two cohorts are named {max(names, key=names.count)!r}; rename one")
     return chosen
 
 
-def _resolve_sizes(sizes: Iterable[int] | int, room: int) -> list[int]:
+def sorted_sizes(sizes: Iterable[int] | int) -> list[int]:
     given = sizes if isinstance(sizes, Iterable) else [sizes]
     wanted = sorted({as_count(size, "a calibration size") for size in given})
     if not wanted:
         raise InputError("sizes is empty")
+    return wanted
+
+
+def _resolve_sizes(sizes: Iterable[int] | int, room: int) -> list[int]:
+    wanted = sorted_sizes(sizes)
     if wanted[-1] > room:
         raise InputError(
             f"no cohort can supply a calibration size of {wanted[-1]}; the most is {room}"

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from recal.numerics.checks import Floats, Integers
 from recal.numerics.learners import BatchLearner, impute
 from recal.study.cohorts import Cohort
-from recal.study.foreign import blamed_on, call_learner
+from recal.study.foreign import Predictors, blamed_on, call_learner
 from recal.study.splits import Split
 
 
@@ -17,6 +18,14 @@ class Batched:
     """Marks a learner as a kernel that fits every repeat at once."""
 
     kernel: BatchLearner
+
+
+@dataclass(frozen=True)
+class Framed:
+    """Marks a learner as taking DataFrames: of named numbers, or if `raw` the reader's columns."""
+
+    learner: Any
+    raw: bool
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class Holdout:
     y_test: Floats
     minority: int = 1
     redraws: Integers | int = 0
+    seeds: Integers | None = None
 
     @property
     def n_cal(self) -> int:
@@ -44,22 +54,20 @@ class Holdout:
 def predict_holdout(learner: Any, cohort: Cohort, split: Split) -> Holdout:
     """Train on each repeat's training rows, then predict its calibration and test rows."""
     n_cal = split.calibration.shape[1]
-    train, new = (
-        np.ascontiguousarray(cohort.X.take(rows, axis=0).transpose(0, 2, 1))
-        for rows in (split.train, np.hstack([split.calibration, split.test]))
-    )
-    if (gaps := np.isnan(train).any(axis=(0, 2)) | np.isnan(new).any(axis=(0, 2))).any():
-        train[:, gaps], new[:, gaps] = impute(train[:, gaps], new[:, gaps])
+    new_rows = np.hstack([split.calibration, split.test])
     y_train = cohort.y[split.train]
 
     if isinstance(learner, Batched):
+        train, new = _imputed(cohort, split.train, new_rows)
         risks = learner.kernel(train, y_train, new)
     else:
-        risks = np.empty((len(new), new.shape[2]))
+        risks = np.empty(new_rows.shape)
+        own = learner.learner if isinstance(learner, Framed) else learner
         for index, repeat in enumerate(split.repeats):
-            X, X_new, seed = train[index].T.copy(), new[index].T.copy(), split.learner_seeds[index]
-            with blamed_on("the learner", cohort.name, n_cal, repeat):
-                risks[index] = call_learner(learner, X, y_train[index], X_new, int(seed))
+            X, X_new = _predictors(learner, cohort, split.train[index], new_rows[index])
+            seed = int(split.learner_seeds[index])
+            with blamed_on("the learner", cohort.name, n_cal, repeat, _given(learner, cohort)):
+                risks[index] = call_learner(own, X, y_train[index], X_new, seed)
 
     return Holdout(
         cohort=cohort.name,
@@ -70,4 +78,42 @@ def predict_holdout(learner: Any, cohort: Cohort, split: Split) -> Holdout:
         y_test=cohort.y[split.test],
         minority=cohort.minority,
         redraws=split.redraws,
+        seeds=split.learner_seeds,
+    )
+
+
+def _imputed(cohort: Cohort, train_rows: Integers, new_rows: Integers) -> tuple[Floats, Floats]:
+    """Predictors of shape (repeats, columns, rows)."""
+    train, new = (
+        np.ascontiguousarray(cohort.X.take(rows, axis=0).transpose(0, 2, 1))
+        for rows in (train_rows, new_rows)
+    )
+    if (gaps := np.isnan(train).any(axis=(0, 2)) | np.isnan(new).any(axis=(0, 2))).any():
+        train[:, gaps], new[:, gaps] = impute(train[:, gaps], new[:, gaps])
+    return train, new
+
+
+def _predictors(learner: Any, cohort: Cohort, train: Integers, new: Integers) -> list[Predictors]:
+    if isinstance(learner, Framed) and learner.raw:
+        return [cohort.frame.take(rows).reset_index(drop=True) for rows in (train, new)]
+    arrays = [part[0].T.copy() for part in _imputed(cohort, train[None], new[None])]
+    if isinstance(learner, Framed):
+        return [pd.DataFrame(X, columns=cohort.columns, copy=False) for X in arrays]
+    return [*arrays]
+
+
+def _given(learner: Any, cohort: Cohort) -> str:
+    """What the learner was given, which is the usual cause when it fails."""
+    if not isinstance(learner, Framed):
+        return "run_grid gives arrays; for a DataFrame with your column names, use recal.compare."
+    names = list(cohort.frame.columns if learner.raw else cohort.columns)
+    listed = ", ".join(map(str, names[:12])) + ", ..." * (len(names) > 12)
+    if learner.raw:
+        return (
+            f"It was given a DataFrame of your own columns ({listed}), with their text and gaps. "
+            "Encode and impute them in a pipeline, or leave out raw=True."
+        )
+    return (
+        f"It was given a DataFrame of numbers ({listed}). Pass raw=True for your own text and "
+        "categories, or use X.to_numpy() for an array."
     )

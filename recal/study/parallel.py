@@ -25,14 +25,17 @@ def run_tasks(
     jobs: int = 1,
     executor: Executor | None = None,
     progress: bool | None = None,
+    shared: Sequence[Any] = (),
 ) -> list[T]:
-    """Return `function(*task)` for each task, in order.
+    """Return `function(*task)` for each task, in order. `shared` lists large, recurring arguments.
 
     By default a progress bar appears after two seconds, in a terminal or a live notebook.
     """
     jobs = as_count(jobs, "jobs")
     if executor is not None and jobs != 1:
         raise InputError("give either jobs or an executor, not both")
+    if hasattr(executor, "get_executor"):  # Dask's client, whose own futures are of another kind
+        executor = executor.get_executor()  # type: ignore[union-attr]
     if executor is not None and not hasattr(executor, "submit"):
         raise InputError(f"the executor must be a concurrent.futures.Executor, not {executor!r}")
 
@@ -46,10 +49,12 @@ def run_tasks(
             return [function(*task) for task in counted(tasks)]
         payload = _pickled(function)
         with _workers(jobs, executor) as workers:
+            sent = _sent_once(workers, [payload, *shared])
             futures = []
             try:
                 for task in tasks:
-                    futures.append(workers.submit(_run_pickled, payload, *task))
+                    arguments = (sent.get(id(item), item) for item in (payload, *task))
+                    futures.append(workers.submit(_run_pickled, *arguments))
                 for future in counted(as_completed(futures)):
                     future.result()
                 return [future.result() for future in futures]
@@ -76,6 +81,19 @@ def _workers(jobs: int, executor: Executor | None) -> Iterator[Executor]:
         pool.shutdown(kill_workers=True)
         raise
     pool.shutdown()
+
+
+def _sent_once(workers: Executor, items: list[Any]) -> dict[int, Any]:
+    """Handles to copies on a Dask cluster, which would otherwise hold one copy for every task."""
+    client = getattr(workers, "_client", None)
+    if client is None or not hasattr(client, "scatter"):
+        return {}
+    # Unlike scattered data, a task's result can be restored if its worker is lost.
+    return {id(item): client.submit(_same, item, pure=False) for item in items}
+
+
+def _same(item: T) -> T:
+    return item
 
 
 def _pickled(function: Callable[..., Any]) -> bytes:

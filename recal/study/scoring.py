@@ -7,10 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recal.errors import InputError
+from recal.numerics.anchored import Anchored
 from recal.numerics.catalogue import MAPS
-from recal.numerics.checks import Floats, look_up
+from recal.numerics.checks import Floats, has_both_classes, look_up
 from recal.numerics.maps import Map
 from recal.numerics.metrics import MEASURES, Measure
+from recal.numerics.randomness import stream
+from recal.numerics.refitting import Always
 from recal.study.foreign import blamed_on, call_map
 from recal.study.holdout import Holdout
 
@@ -41,19 +44,33 @@ def named_maps(maps: Any) -> dict[str, Any]:
     return named
 
 
+def tolerating_one_class(maps: Mapping[str, Any]) -> dict[str, Any]:
+    """The maps, with each plain one leaving the model alone on a set that holds one class."""
+    return {
+        name: Always(one) if _is_batched(one) and not isinstance(one, Anchored) else one
+        for name, one in maps.items()
+    }
+
+
 def recalibrated(holdout: Holdout, name: str, recalibrator: Any) -> Floats:
     """The test predictions after a map is fitted to each repeat."""
+    if _is_batched(recalibrator):
+        risks: Floats = recalibrator.recalibrate(holdout.p_cal, holdout.y_cal, holdout.p_test)
+        return risks
+    risks = holdout.p_test.copy()
+    seeds = holdout.repeats if holdout.seeds is None else holdout.seeds
+    for index in np.flatnonzero(has_both_classes(holdout.y_cal)):
+        seed = int(stream(int(seeds[index]), "map", holdout.n_cal).integers(2**31))
+        rows = holdout.p_cal[index], holdout.y_cal[index], holdout.p_test[index]
+        with blamed_on(f"the map {name!r}", holdout.cohort, holdout.n_cal, holdout.repeats[index]):
+            risks[index] = call_map(recalibrator, *rows, seed)
+    return risks
+
+
+def _is_batched(recalibrator: Any) -> bool:
     kind = type(recalibrator)
     # A subclass that overrides fit or predict means them to be called.
-    if isinstance(recalibrator, Map) and (kind.fit, kind.predict) == (Map.fit, Map.predict):
-        return recalibrator.recalibrate(holdout.p_cal, holdout.y_cal, holdout.p_test)
-    risks = np.empty(holdout.p_test.shape)
-    for index, repeat in enumerate(holdout.repeats):
-        with blamed_on(f"the map {name!r}", holdout.cohort, holdout.n_cal, repeat):
-            risks[index] = call_map(
-                recalibrator, holdout.p_cal[index], holdout.y_cal[index], holdout.p_test[index]
-            )
-    return risks
+    return isinstance(recalibrator, Map) and (kind.fit, kind.predict) == (Map.fit, Map.predict)
 
 
 def score(

@@ -131,5 +131,6 @@ def _draw(
         f"cohort {cohort.name!r}, size {n_cal}, repeat {repeats[pending[0]]}: "
         f"{MAX_REDRAWS} redraws never gave {MIN_TRAINING_CLASS} training and "
         f"{min_calibration_class} calibration rows of each class "
-        f"(the cohort has {cohort.y.sum():.0f} events in {len(cohort.y)} rows)"
+        f"(the cohort has {cohort.y.sum():.0f} events in {len(cohort.y)} rows). "
+        "Try larger sizes, or recal.compare, which does not redraw your cohort"
     )

@@ -1,13 +1,16 @@
+import re
+
 import nbformat
 import pandas as pd
 import pytest
 from nbclient import NotebookClient
-from samples import ROOT
+from samples import ROOT, patients
 from sklearn.neighbors import KNeighborsClassifier
 
 import recal
 
 BOOK = ROOT / "book"
+RELEASED = ROOT / "tests" / "fixtures" / "notebooks"
 
 
 @pytest.mark.parametrize("path", sorted(BOOK.glob("*.ipynb")), ids=lambda path: path.stem)
@@ -17,40 +20,71 @@ def test_a_notebook_is_stored_without_outputs_and_listed(path):
     assert path.stem in (ROOT / "_toc.yml").read_text().split()
 
 
-def run_learner_page(folder, **edits):
-    notebook = nbformat.read(BOOK / "try_your_own_learner.ipynb", 4)
+def run_page(path, folder, last="", **edits):
+    """Run a notebook in `folder`, with the cells of the given tags replaced; return its outputs."""
+    notebook = nbformat.read(path, 4)
     for tag, source in edits.items():
         (cell,) = (cell for cell in notebook.cells if tag in cell.metadata.get("tags", []))
         cell.source = source
-    notebook.cells.append(nbformat.v4.new_code_cell("results[name].to_pickle('results.pickle')"))
+    notebook.cells.append(nbformat.v4.new_code_cell(last))
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": folder}}).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+
+def shown(outputs, kind):
+    return [output.data[kind] for output in outputs if kind in output.get("data", {})]
+
+
+def test_a_notebook_defines_no_function_of_its_own():
+    for path in BOOK.glob("*.ipynb"):
+        code = "\n".join(c.source for c in nbformat.read(path, 4).cells if c.cell_type == "code")
+        assert not re.search(r"^\s*(def|class) ", code, re.MULTILINE), path.name
+
+
+def test_the_learner_page_with_a_named_pipeline_on_workers_and_a_rare_outcome(tmp_path):
+    patients(8000, intercept=-5.3).to_csv(tmp_path / "mine.csv", sep=";", index=False)
+    learner = """
+import recal
+from sklearn.compose import make_column_transformer
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+columns = make_column_transformer((OneHotEncoder(), ["sex", "stage"]), ("passthrough", ["age"]))
+learners, raw = {"k$_$NB <b>": make_pipeline(columns, GaussianNB())}, True
+"""
+    cohorts = "cohorts, sizes, repeats, jobs = 'mine.csv', None, 3, 2"
+    outputs = run_page(
+        BOOK / "try_your_own_learner.ipynb", tmp_path, learner=learner, cohorts=cohorts
+    )
     assert [output.text for output in outputs if output.output_type == "stream"] == []
-    assert sum("image/svg+xml" in output.data for output in outputs) == 3
-    assert sum("<table" in output.data.get("text/html", "") for output in outputs) == 3
-    return pd.read_pickle(folder / "results.pickle")
+    answer, *tables = shown(outputs, "text/html")
+    assert "k$_$NB &lt;b&gt;, on mine: " in answer
+    assert "never redrawn" in answer
+    assert (len(tables), len(shown(outputs, "image/svg+xml"))) == (4, 4)
 
 
-def test_the_learner_page_with_another_estimator(tmp_path):
+def test_the_learner_page_uses_only_public_names():
+    source = (BOOK / "try_your_own_learner.ipynb").read_text("utf-8")
+    assert "from recal" not in source
+    assert set(re.findall(r"recal\.(\w+)", source)) <= set(recal.__all__)
 
+
+def test_a_readers_copy_of_the_released_learner_page_still_runs(tmp_path):
+    """The notebooks in fixtures stand for readers' copies. Never edit them."""
     edit = (
         "from sklearn.neighbors import KNeighborsClassifier\n"
         "learner, name, repeats, jobs = KNeighborsClassifier(9), 'k$_$NN <b>', 3, 1"
     )
-    shown = run_learner_page(tmp_path, learner=edit).query("map != 'anchored'")
+    last = "results[name].to_pickle('results.pickle')"
+    outputs = run_page(RELEASED / "try_your_own_learner.ipynb", tmp_path, last, learner=edit)
+    assert [output.text for output in outputs if output.output_type == "stream"] == []
+    assert len(shown(outputs, "image/svg+xml")) == len(shown(outputs, "text/html")) == 3
+    results = pd.read_pickle(tmp_path / "results.pickle").query("map != 'anchored'")
     expected = recal.run_grid(KNeighborsClassifier(9), repeats=3)
-    assert shown["ece"].tolist() == pytest.approx(expected["ece"].tolist())
+    assert results["ece"].tolist() == pytest.approx(expected["ece"].tolist())
 
 
-def test_the_learner_page_with_a_function_on_workers_and_a_small_csv(tmp_path):
-    rows = pd.read_csv(ROOT / "data" / "paper" / "haberman.csv").rename(columns={"y": "died"})
-    rows.to_csv(tmp_path / "mine.csv", sep=";", index=False)
-    results = run_learner_page(
-        tmp_path,
-        learner="def learner(X, y):\n    return lambda new: [y.mean()] * len(new)\n"
-        "name, repeats, jobs = 'Prevalence', 4, 2",
-        cohorts="cohorts = [recal.load_cohort('mine.csv', outcome='died')]",
-    )
-    assert set(zip(results["cohort"], results["n_cal"], strict=True)) == {
-        ("mine", n) for n in (25, 50, 100)
-    }
+def test_a_readers_copy_of_the_released_predictions_page_still_runs(tmp_path):
+    outputs = run_page(RELEASED / "your_own_predictions.ipynb", tmp_path)
+    assert "UPDATE" in "".join(output.get("text", "") for output in outputs)
+    assert len(shown(outputs, "image/svg+xml")) == 2

@@ -169,7 +169,9 @@ def test_bad_options(options, cause):
         ([[1], [2]], [0, 1, 1], "lengths differ"),
         ([[1], [np.inf]], [0, 1], "infinite at row 1"),
         ([[1], [2]], [1, 1], "both classes"),
-        (pd.DataFrame({"sex": ["f", "m"]}), [0, 1], "real numbers"),
+        ([["f"], ["m"]], [0, 1], "real numbers"),
+        (pd.DataFrame({"age": [1, 2], "died": [0, 1]}), "died", "among the predictors"),
+        (pd.DataFrame({"a": [1, 2], "y": ["no", "yes"]}), pd.Series([0, 1], name="y"), "among the"),
     ],
 )
 def test_bad_cohorts(X, y, cause):

@@ -76,3 +76,24 @@ def test_ctrl_c_does_not_wait_for_running_fits(tmp_path):
     for worker in tmp_path.iterdir():
         with pytest.raises(ProcessLookupError):
             os.kill(int(worker.name), 0)
+
+
+class CountsSendings(recal.Cohort):
+    sendings = 0
+
+    def __reduce__(self):
+        CountsSendings.sendings += 1
+        return recal.Cohort, (self.name, self.X, self.y)
+
+
+def test_dask_is_sent_a_cohort_once():
+    pima = recal.load_cohort("pima")
+    cohort, sendings = CountsSendings("pima", pima.X, pima.y), []
+    learner = as_if_in_a_notebook("np.tanh(new[:, 1] / 300)")
+    with Client(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+        for repeats in (5, 50):
+            CountsSendings.sendings = 0
+            recal.run_grid(learner, cohort, [25], repeats=repeats, executor=client)
+            sendings.append(CountsSendings.sendings)
+    # Dask may pickle a value more than once to send it once.
+    assert 0 < sendings[0] == sendings[1] < 5

@@ -1,0 +1,160 @@
+"""`compare`: the study on the reader's learners and cohorts. It joins files, study and display."""
+
+import logging
+import os
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from recal.display.comparison import Comparison
+from recal.display.labels import label
+from recal.errors import InputError
+from recal.files.cohorts import load_cohort
+from recal.numerics.checks import as_count
+from recal.study.cohorts import Cohort
+from recal.study.findings import score_with_fault
+from recal.study.grid import resolve_cohorts, resolve_learner, sweep
+from recal.study.holdout import Batched, Framed
+from recal.study.own_cohorts import Setting, settings
+from recal.study.quiet import one_of_each_kind
+from recal.study.scoring import PAPER_MAPS, named_maps, tolerating_one_class
+
+BASELINE = "Logistic regression"
+
+
+def compare(
+    learners: Any,
+    cohorts: Any = None,
+    sizes: Iterable[int] | None = None,
+    maps: Any = (*PAPER_MAPS, "anchored"),
+    repeats: int = 20,
+    seed: int = 0,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    *,
+    raw: bool = False,
+    progress: bool | None = None,
+) -> Comparison:
+    """Should these learners be recalibrated, and from how many patients?
+
+    Runs the study for each of `learners`, a dict from name to anything that `run_grid` takes,
+    and for logistic regression, on the same partitions. A learner gets a DataFrame of named,
+    imputed numbers with text as indicators, or with `raw` the cohort's own columns untouched.
+
+    A cohort is a name, a path or a `Cohort`; the default is the paper's eight. Those run under
+    the manuscript's design. Any other gets sizes that suit it, and is never redrawn.
+
+    >>> study = compare({"Naive Bayes": "naive_bayes"}, "ilpd", repeats=5)
+    >>> study.answer.partition(".")[0]
+    'Naive Bayes, on ILPD: recalibration pays'
+    """
+    try:
+        if repeats == 1:
+            raise InputError("one repeat cannot say how sure the answer is; try repeats=20")
+        named = _named_learners(learners, raw)
+        chosen = settings(_loaded(cohorts), sizes)
+        if not (labelled := named_maps(maps)):
+            raise InputError("maps is empty; name at least one, as in maps=['platt']")
+        run = partial(
+            sweep,
+            partial(score_with_fault, maps=tolerating_one_class(labelled)),
+            repeats=as_count(repeats, "repeats", minimum=2),
+            seed=seed,
+            executor=executor,
+            progress=progress,
+            quiet=True,
+        )
+        found = {name: _run(name, one, chosen, run, jobs) for name, one in named.items()}
+    except InputError as error:
+        # The message says what to do; a long traceback would bury it.
+        raise error.with_traceback(None) from None
+    results = pd.concat([frame for frame, _ in found.values()], ignore_index=True)
+    messages = {name: said for name, (_, said) in found.items()}
+    given = _given([cohort for setting in chosen for cohort in setting.cohorts], named, raw)
+    return Comparison(results, chosen, messages, given)
+
+
+def _run(
+    name: str, learner: Any, chosen: list[Setting], run: Callable[..., pd.DataFrame], jobs: int
+) -> tuple[pd.DataFrame, list[str]]:
+    """One learner's results and messages. The messages are also logged, as one line."""
+    if isinstance(learner, Batched):
+        jobs = 1  # starting workers takes longer than all its fits
+    try:
+        parts = [run(learner, s.cohorts, s.sizes, design=s.design, jobs=jobs) for s in chosen]
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    messages = one_of_each_kind(line for part in parts for line in part.attrs.pop("messages"))
+    if messages:
+        more = f" ({len(messages) - 1} more in .messages)" * (len(messages) > 1)
+        first = textwrap.shorten(messages[0], 160)
+        logging.getLogger("recal").warning("While fitting, %s said: %s%s", name, first, more)
+    return pd.concat(parts).assign(learner=name), messages
+
+
+def _named_learners(learners: Any, raw: bool) -> dict[str, Any]:
+    """The reader's learners first, and the baseline last."""
+    if isinstance(learners, Mapping):
+        pairs = [(str(name), learner) for name, learner in learners.items()]
+    else:
+        listed = learners if isinstance(learners, list | tuple) else [learners]
+        pairs = [(_name_of(learner), learner) for learner in listed]
+    names = [name for name, _ in pairs]
+    if not names or len(set(names)) < len(names):
+        raise InputError('give each learner a name of its own, as in {"Forest": forest}')
+    if not any(isinstance(learner, str) and learner == "logistic" for _, learner in pairs):
+        baseline = BASELINE
+        while baseline in names:
+            baseline += " (baseline)"
+        pairs.append((baseline, "logistic"))
+
+    named = {}
+    for name, learner in pairs:
+        resolved = resolve_learner(learner)
+        named[name] = resolved if isinstance(resolved, Batched) else Framed(resolved, raw)
+    return named
+
+
+def _name_of(learner: Any) -> str:
+    if isinstance(learner, str):
+        return BASELINE if learner == "logistic" else label(learner)
+    return str(getattr(learner, "__name__", type(learner).__name__))
+
+
+def _loaded(cohorts: Any) -> list[Cohort]:
+    if cohorts is None:
+        return resolve_cohorts(None)
+    if isinstance(cohorts, str | os.PathLike | Cohort | pd.DataFrame):
+        cohorts = [cohorts]
+    if not isinstance(cohorts, Iterable) or isinstance(cohorts, Mapping):
+        raise InputError("cohorts must be a name, a path, a recal.Cohort, or a list of them")
+    return resolve_cohorts(
+        [_from_path(c) if isinstance(c, str | os.PathLike) else c for c in cohorts]
+    )
+
+
+def _from_path(source: str | os.PathLike[str]) -> Cohort:
+    try:
+        return load_cohort(source)
+    except InputError as error:
+        if not any(
+            f"{option}=" in str(error) for option in ("outcome", "event", "sheet", "ignore")
+        ):
+            raise
+        call = f"recal.load_cohort({os.fspath(source)!r}, ...)"
+        raise InputError(f"{error} in {call}, and give that as the cohort") from None
+
+
+def _given(cohorts: list[Cohort], learners: Mapping[str, Any], raw: bool) -> str:
+    """A learner that picks columns by position or type must know that they changed."""
+    recoded = {str(n): None for c in cohorts for n in c.frame.columns if n not in c.columns}
+    if raw or not recoded or all(isinstance(one, Batched) for one in learners.values()):
+        return ""
+    return (
+        f"Learners did not get these columns as they are: {', '.join(recoded)}. Text became "
+        "indicators; pass raw=True to keep it."
+    )

@@ -1,0 +1,151 @@
+"""A comparison's answer, in sentences."""
+
+import math
+from html import escape
+
+import pandas as pd
+
+from recal.display.labels import label
+from recal.study.findings import Finding, Payoff
+from recal.study.own_cohorts import Setting
+
+# A gain under this share of the Brier score is called slight.
+SLIGHT = 0.005
+FEW_EVENTS = 100
+
+
+class Answer(str):
+    """Plain text that a notebook shows as paragraphs, with lines that start "- " as a list."""
+
+    def _repr_html_(self) -> str:
+        blocks = []
+        for paragraph in self.split("\n\n"):
+            first, *items = map(escape, paragraph.split("\n- "))
+            listed = "".join(f"<li>{item}</li>" for item in items)
+            blocks.append(f"<p>{first}</p>" + (f"<ul>{listed}</ul>" if items else ""))
+        # Without the classes, two dollar signs in a reader's names would start a formula.
+        return f'<div class="answer tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'
+
+
+def title(setting: Setting) -> str:
+    names = [label(cohort.name) for cohort in setting.cohorts]
+    return names[0] if len(names) == 1 else f"{len(names)} of the paper's cohorts"
+
+
+def verdict(learner: str, setting: Setting, found: Finding) -> str:
+    """Whether recalibration pays, how far off the learner is, and each map's break-even."""
+    lines = [f"{learner}, on {title(setting)}: {_headline(setting, found)} {_fault(found)}"]
+    for name, payoff in found.payoffs.items():
+        lines.append(f"- {label(name)} {_record(payoff, setting.sizes, found.brier)}.")
+    return "\n".join(lines)
+
+
+def design(setting: Setting, redraws: int) -> str:
+    sizes = " to ".join(
+        dict.fromkeys(f"{size:,}" for size in (setting.sizes[0], setting.sizes[-1]))
+    )
+    start = f"Design for {title(setting)}: 30% train, 30% test, and {sizes} patients recalibrate."
+    if setting.is_paper:
+        text = (
+            f"{start} As in the manuscript, each size has its own partitions, which are redrawn "
+            "until the calibration set holds three of each class."
+        )
+        largest = sum(setting.design.room(c) >= setting.sizes[-1] for c in setting.cohorts)
+        if len(setting.cohorts) > 1:
+            text += f" Figures are means over cohorts, of which {largest} supply the largest size."
+        return text
+    (cohort,) = setting.cohorts
+    text = (
+        f"{start} Calibration sets are nested and never redrawn, so on average they keep the "
+        f"cohort's prevalence of {percent(cohort.y.mean())}. If a set holds one class, only the "
+        "anchored map is fitted to it."
+    )
+    if redraws:
+        text += f" Training rows were redrawn {redraws} times, for want of two of each class."
+    if (rarer := int((cohort.y == cohort.minority).sum())) < FEW_EVENTS:
+        text += f" With only {rarer} patients in the rarer class, the answer is rough."
+    return text
+
+
+def certainty(repeats: int) -> str:
+    return (
+        f"Changes are in the Brier score, as a share of the learner's own. Ranges are 95% "
+        f"intervals over {repeats} repeats, and four times the repeats would halve them. They "
+        "do not cover other patients, or a learner trained on more than 30% of these."
+    )
+
+
+def percent(share: float, sign: str = "") -> str:
+    """A percentage with two significant figures, or fewer where it is tiny."""
+    value = 100 * share
+    decimals = 0 if abs(value) >= 9.95 else 1 if abs(value) >= 0.995 else 2
+    return f"{value:{sign}z.{decimals}f}%".replace("-", "−")
+
+
+def break_even_row(payoff: Payoff, sizes: list[int], brier: float) -> "pd.Series[str]":
+    ends = dict.fromkeys(_size(end, sizes) for end in (payoff.earliest, payoff.latest))
+    return pd.Series(
+        {
+            "Pays from": _size(payoff.break_even, sizes),
+            "95% range": " to ".join(ends),
+            "Largest size": f"{sizes[-1]:,}",
+            "Brier change there": percent(payoff.change / brier, "+"),
+        }
+    )
+
+
+def _headline(setting: Setting, found: Finding) -> str:
+    largest = f"{setting.sizes[-1]:,} patients"
+    clear = [payoff for payoff in found.payoffs.values() if math.isfinite(payoff.latest)]
+    if clear:
+        gain = -min(payoff.change for payoff in clear) / found.brier
+        pays = "pays, but only slightly" if gain < SLIGHT else "pays"
+        return (
+            f"recalibration {pays}. With {largest}, the best map lowers the Brier score of "
+            f"{found.brier:.3g} by {percent(gain)}."
+        )
+    most = max(payoff.margin - payoff.change for payoff in found.payoffs.values()) / found.brier
+    if most < SLIGHT:
+        return f"recalibration does not pay with up to {largest}."
+    return (
+        f"recalibration shows no clear gain with up to {largest}, but these repeats cannot rule "
+        f"out a gain of {percent(most)}."
+    )
+
+
+def _fault(found: Finding) -> str:
+    if found.gap_is_clear:
+        size = f"Its risks are typically off by {percent(found.gap)[:-1]} percentage points"
+    else:
+        size = "Its risks are not measurably off"
+    return (
+        f"{size}. The tenth at highest risk are told {percent(found.top_predicted)}, and "
+        f"{percent(found.top_observed)} have the event."
+    )
+
+
+def _record(payoff: Payoff, sizes: list[int], brier: float) -> str:
+    low, high = (percent((payoff.change + side * payoff.margin) / brier, "+") for side in (-1, 1))
+    change = f"with {sizes[-1]:,} the change is {percent(payoff.change / brier, '+')}"
+    change += f" ({low} to {high})"
+    if payoff.latest <= sizes[0]:
+        return f"pays already with {sizes[0]:,} patients, the fewest tried; {change}"
+    if math.isfinite(payoff.latest):
+        start = f"from about {max(_rounded(payoff.break_even), sizes[0]):,} patients"
+        return f"pays {start}, and clearly from {_rounded(payoff.latest):,}; {change}"
+    if math.isfinite(payoff.break_even):
+        start = f"from about {_rounded(payoff.break_even):,} patients"
+        return f"may pay {start}, but these repeats cannot tell; {change}"
+    if payoff.change > payoff.margin:
+        return f"still does harm at the largest size; {change}"
+    return f"shows no gain; {change}"
+
+
+def _size(size: float, sizes: list[int]) -> str:
+    if math.isinf(size):
+        return f"over {sizes[-1]:,}"
+    return f"{sizes[0]:,} or fewer" if size <= sizes[0] else f"{_rounded(size):,}"
+
+
+def _rounded(size: float) -> int:
+    return round(float(f"{size:.2g}"))

@@ -1,0 +1,138 @@
+"""The result of `compare`: an answer, tables and figures."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from recal.display import answer, tables
+from recal.display.exhibits import Exhibit, table
+from recal.display.labels import label
+from recal.numerics.checks import look_up
+from recal.numerics.metrics import MEASURES
+from recal.study.findings import FAULT_COLUMNS, Finding, finding
+from recal.study.own_cohorts import Setting
+from recal.study.summaries import cells, pooled
+
+if TYPE_CHECKING:
+    from recal.display.comparison_plots import Picture
+
+# matplotlib is imported only by the methods that draw, so that `import recal` stays quick.
+
+
+class Comparison:
+    """What `compare` found. Printed, or last in a notebook's cell, it gives the answer.
+
+    `results` is `run_grid`'s frame with a column "learner", and `messages` has what each learner
+    warned or printed. A table keeps its values in `.frame`, and a figure is matplotlib's.
+    `measure` is "ece", as in the manuscript, "brier" or "log_loss".
+    """
+
+    def __init__(
+        self,
+        results: pd.DataFrame,
+        settings: list[Setting],
+        messages: dict[str, list[str]],
+        given: str,
+    ) -> None:
+        self.results = results.drop(columns=[*FAULT_COLUMNS, "redraws"])
+        self.messages = messages
+        self._findings: list[tuple[str, Setting, Finding]] = []
+        designs = []
+        for setting in settings:
+            own = results[results["cohort"].isin([cohort.name for cohort in setting.cohorts])]
+            for learner, rows in own.groupby("learner", sort=False):
+                self._findings.append((str(learner), setting, finding(rows)))
+            redraws = own[own["map"] == "none"].groupby(["cohort", "repeat"])["redraws"].max()
+            designs.append(answer.design(setting, int(redraws.sum())))
+        verdicts = [answer.verdict(*found) for found in self._findings]
+        closing = f"{answer.certainty(results['repeat'].nunique())} {given}".strip()
+        self.answer = answer.Answer("\n\n".join([*verdicts, *designs, closing]))
+
+    def __repr__(self) -> str:
+        return str(self.answer)
+
+    def _repr_html_(self) -> str:
+        return self.answer._repr_html_() + self.break_even().html + self.figure().html
+
+    def break_even(self) -> Exhibit:
+        """The patients that each map needs before it lowers the Brier score."""
+        rows = [
+            {"Learner": learner, "Cohort": answer.title(setting), "Map": name}
+            | answer.break_even_row(payoff, setting.sizes, found.brier).to_dict()
+            for learner, setting, found in self._findings
+            for name, payoff in found.payoffs.items()
+        ]
+        frame = pd.DataFrame(rows)
+        if frame["Cohort"].nunique() == 1:
+            frame = frame.drop(columns="Cohort")
+        return table(frame, "your_break_even", "Patients needed before each map pays.")
+
+    def figure(self) -> "Picture":
+        """The change in Brier score against size, for each learner and setting."""
+        from recal.display.comparison_plots import brier_panels
+
+        return brier_panels(self._findings)
+
+    def table2(self, measure: str = "ece") -> Exhibit:
+        """Each map's mean change, and the share of repeats harmed, by size."""
+        frames = {learner: tables.mean_change(means) for learner, means in self._cells(measure)}
+        caption = f"As Table 2: change in {label(measure)}, as unweighted means over cohorts."
+        return self._stacked(frames, "your_table2", caption)
+
+    def table3(self, measure: str = "ece") -> Exhibit:
+        """The mean level by cohort, size and map."""
+        frames = {
+            learner: tables.by_cohort(means).dropna(subset="None")
+            for learner, means in self._cells(measure)
+        }
+        caption = f"As Table 3: mean {label(measure)} by cohort, size and map."
+        return self._stacked(frames, "your_table3", caption)
+
+    def table4(self, measure: str = "ece") -> Exhibit:
+        """The random-effects change with its interval; for one cohort, that cohort's change."""
+        frames = {learner: tables.pooled_effects(means) for learner, means in self._cells(measure)}
+        for frame in frames.values():
+            frame["I²"] = frame["I²"].where(frame["Cohorts"] > 1)
+        caption = f"As Table 4: change in {label(measure)}, pooled where cohorts share a size."
+        return self._stacked(frames, "your_table4", caption)
+
+    def figure1(self, measure: str = "ece") -> "Picture":
+        """The pooled change against size."""
+        from recal.display.comparison_plots import pooled_panels
+
+        return pooled_panels(self._pooled(measure), measure)
+
+    def figure2(self, measure: str = "ece") -> "Picture":
+        """Each cell's change against its minority events."""
+        from recal.display.comparison_plots import event_panels
+
+        return event_panels(dict(self._cells(measure)), measure)
+
+    def figure4(self, measure: str = "ece", map: str | None = None) -> "Picture":
+        """One map's pooled change for every learner: isotonic if it was run, or else the first."""
+        from recal.display.comparison_plots import contrast
+
+        ran = {name: name for name in self.results["map"].unique()[1:]}
+        default = ran.get("isotonic", next(iter(ran)))
+        return contrast(self._pooled(measure), look_up(map or default, ran, "map"), measure)
+
+    def _cells(self, measure: str) -> Iterator[tuple[str, pd.DataFrame]]:
+        look_up(measure, MEASURES, "measure")
+        for learner, rows in self.results.groupby("learner", sort=False):
+            means = cells(rows, measure)
+            # A map that changes nothing in any repeat has no error, and pooling divides by it.
+            yield str(learner), means.assign(se=np.maximum(means["se"], 1e-12))
+
+    def _pooled(self, measure: str) -> dict[str, pd.DataFrame]:
+        return {learner: pooled(means) for learner, means in self._cells(measure)}
+
+    def _stacked(self, frames: dict[str, Any], name: str, caption: str) -> Exhibit:
+        frame = pd.concat(frames, names=["Learner"]).reset_index(0).reset_index(drop=True)
+        if self.results["cohort"].nunique() == 1:
+            frame = frame.drop(columns=["Cohort", "Cohorts", "I²"], errors="ignore")
+        # A rare outcome's scores are small.
+        small = self.results.loc[self.results["map"] == "none", "brier"].min() < 0.02
+        formats = {**tables.FORMATS, **(tables.FINE_FORMATS if small else {})}
+        return table(frame, name, caption, formats, ".4f" if small else ".3f")

@@ -1,0 +1,89 @@
+"""Tables and downloads, as HTML for JupyterLab and as MyST for the book."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+from recal.display.labels import label, num
+from recal.files.cells import kept_as_text
+
+
+@dataclass(frozen=True, repr=False)
+class Exhibit:
+    """HTML for JupyterLab, MyST for the book, and a file that the build offers for download."""
+
+    html: str
+    myst: str
+    file_name: str
+    content: str
+    text: str = ""
+    frame: pd.DataFrame = field(default_factory=pd.DataFrame, compare=False)
+
+    def __repr__(self) -> str:
+        return self.text or f"<Exhibit {self.file_name}>"
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, str]]:
+        data = {"text/html": self.html, "text/markdown": self.myst}
+        return data, {"download": self.file_name, "content": self.content}
+
+
+def table(
+    frame: pd.DataFrame,
+    name: str,
+    caption: str | None = None,
+    formats: Mapping[str, str] | None = None,
+    default: str = ".3f",
+) -> Exhibit:
+    """A table, numbered in the book if it has a caption. A pair in a cell shows as a range.
+
+    `formats` maps the end of a column's name to its format. The CSV keeps full precision.
+    """
+
+    def shown(column: str, value: Any) -> str:
+        if isinstance(value, str):
+            return label(value)
+        ends = [spec for end, spec in (formats or {}).items() if column.endswith(end)]
+        return num(value, ends[0] if ends else ",d" if isinstance(value, int) else default)
+
+    header = [label(column) for column in frame.columns]
+    body = [list(map(shown, header, row)) for row in frame.astype(object).itertuples(index=False)]
+    is_text = [any(isinstance(value, str) for value in frame[column]) for column in frame]
+
+    def line(cells: list[str]) -> str:
+        # Any punctuation in a user's text could be read as markup.
+        literal = (re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", re.sub(r"[\r\n]", " ", c)) for c in cells)
+        return "| " + " | ".join(literal) + " |"
+
+    rule = "|" + "|".join(":--" if text else "--:" for text in is_text) + "|"
+    myst = "\n".join([line(header), rule, *map(line, body)])
+    formatted = pd.DataFrame(body, columns=header)
+    # Without the classes, two dollar signs in a user's text would start a formula.
+    html = formatted.to_html(index=False, classes=["tex2jax_ignore", "mathjax_ignore"])
+    if caption:
+        myst = f":::{{table}} {caption}\n:name: {name}\n\n{myst}\n:::"
+        html = f"<p><b>{escape(caption)}</b></p>{html}"
+    link = download(_csv(frame), f"{name}.csv", "Download CSV")
+    text = formatted.to_string(index=False)
+    return Exhibit(html, f"{myst}\n\n{link.myst}", link.file_name, link.content, text, frame)
+
+
+def download(content: str, file_name: str, text: str) -> Exhibit:
+    """A link, in the book, to a file that is not shown."""
+    link = f'<p class="download"><a href="downloads/{file_name}" download>{escape(text)}</a></p>'
+    return Exhibit("", link, file_name, content)
+
+
+def _csv(frame: pd.DataFrame) -> str:
+    columns: dict[str, list[Any]] = {}
+    for column in frame:
+        values, name = frame[column].tolist(), kept_as_text(label(column))
+        if any(isinstance(value, tuple) for value in values):
+            for end, side in enumerate(("low", "high")):
+                columns[f"{name}, {side}"] = [v[end] if isinstance(v, tuple) else v for v in values]
+        else:
+            columns[name] = [kept_as_text(v) if isinstance(v, str) else v for v in values]
+    return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n")

@@ -1,0 +1,95 @@
+"""What a comparison found: how far off a learner is, and from what size each map pays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from recal.numerics.checks import Floats
+from recal.study.holdout import Holdout
+from recal.study.scoring import Columns, score
+from recal.study.summaries import averaged, cells, crossing
+
+TENTHS = 10
+FAULT_COLUMNS = ["squared_gap", "top_predicted", "top_observed"]
+
+
+@dataclass(frozen=True)
+class Payoff:
+    """One map's record by Brier score. A size is infinite if it lies beyond those tried.
+
+    `earliest` and `latest` are where the ends of the 95% interval for the change cross zero.
+    `change` and its `margin` are at the largest size.
+    """
+
+    break_even: float
+    earliest: float
+    latest: float
+    change: float
+    margin: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One learner in one setting. `gap` is the root mean square error of its risks, by tenths."""
+
+    brier: float
+    gap: float
+    gap_is_clear: bool
+    top_predicted: float
+    top_observed: float
+    curves: pd.DataFrame
+    payoffs: dict[str, Payoff]
+
+
+def score_with_fault(holdout: Holdout, maps: Mapping[str, Any]) -> Columns:
+    """The grid's scores, and the base model's miscalibration on the test rows."""
+    order = np.argsort(holdout.p_test, axis=1, kind="stable")
+    p, y = (np.take_along_axis(v, order, axis=1) for v in (holdout.p_test, holdout.y_test))
+    tenths = np.array_split(np.arange(p.shape[1]), max(1, min(TENTHS, p.shape[1] // 2)))
+    squared_gap = sum(_squared_mean((y - p)[:, rows]) * len(rows) for rows in tenths) / p.shape[1]
+    fault = (squared_gap, p[:, tenths[-1]].mean(axis=1), y[:, tenths[-1]].mean(axis=1))
+    beside = (np.repeat(values, len(maps) + 1) for values in fault)
+    return {**score(holdout, maps), **dict(zip(FAULT_COLUMNS, beside, strict=True))}
+
+
+def finding(results: pd.DataFrame) -> Finding:
+    """`results` holds one learner's rows from `score_with_fault`."""
+    t = float(stdtrit(results["repeat"].nunique() - 1, 0.975))
+    curves = averaged(cells(results, "brier")).reset_index()
+    curves["margin"] = t * curves["se"]
+    payoffs = {}
+    for name in results["map"].unique()[1:]:
+        curve = curves[curves["map"] == name].set_index("n_cal")
+        change, margin = curve["change"], curve["margin"]
+        payoffs[name] = Payoff(
+            break_even=crossing(change),
+            earliest=crossing(change - margin),
+            latest=crossing(change + margin),
+            change=change.iloc[-1],
+            margin=margin.iloc[-1],
+        )
+
+    # Every cohort supplies the smallest size.
+    base = results[(results["map"] == "none") & (results["n_cal"] == results["n_cal"].min())]
+    by_repeat = base.groupby("repeat")[["brier", *FAULT_COLUMNS]].mean()
+    mean = by_repeat.mean()
+    return Finding(
+        brier=mean["brier"],
+        gap=max(mean["squared_gap"], 0) ** 0.5,
+        gap_is_clear=bool(mean["squared_gap"] > t * by_repeat.sem()["squared_gap"]),
+        top_predicted=mean["top_predicted"],
+        top_observed=mean["top_observed"],
+        curves=curves,
+        payoffs=payoffs,
+    )
+
+
+def _squared_mean(residuals: Floats) -> Floats:
+    """An unbiased estimate: products of different rows' residuals hold no outcome noise."""
+    rows = residuals.shape[1]
+    products: Floats = residuals.sum(axis=1) ** 2 - np.square(residuals).sum(axis=1)
+    return products / max(rows * (rows - 1), 1)

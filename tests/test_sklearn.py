@@ -1,0 +1,95 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import D_P, D_Y, patients
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC, LinearSVC
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import recal
+from recal.numerics.catalogue import MAPS
+from recal.sklearn import RecalibratedClassifier
+
+PIMA = recal.load_cohort("pima")
+SCALED = StandardScaler().fit_transform(PIMA.X)
+
+
+@parametrize_with_checks([RecalibratedClassifier(), RecalibratedClassifier(LinearSVC(), "platt")])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "ours", "theirs", "X"),
+    [
+        (GaussianNB(), "isotonic", "isotonic", SCALED),
+        (LinearSVC(), "smoothed_platt", "sigmoid", SCALED),
+        (SVC(kernel="precomputed"), "smoothed_platt", "sigmoid", SCALED @ SCALED.T),
+    ],
+)
+def test_it_agrees_with_calibrated_classifier_cv(estimator, ours, theirs, X):
+    expected = CalibratedClassifierCV(estimator, method=theirs, ensemble=False).fit(X, PIMA.y)
+    found = RecalibratedClassifier(estimator, ours).fit(X, PIMA.y)
+    assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=1e-4)
+
+
+def test_a_search_over_maps_with_text_columns_and_labels_survives_pickling():
+    frame = patients(400)
+    y = frame.pop("died").map({0: "survived", 1: "died"})
+    columns = make_column_transformer((OneHotEncoder(), ["sex"]), ("passthrough", ["age"]))
+    model = RecalibratedClassifier(make_pipeline(columns, GaussianNB()), recal.Platt())
+    grid = [{"map": ["anchored", recal.Beta()]}, {"map__smoothed": [True]}]
+    search = GridSearchCV(model, grid, scoring="neg_log_loss", cv=2)
+    best = pickle.loads(pickle.dumps(search.fit(frame, y).best_estimator_))
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
+    assert list(best.feature_names_in_) == list(frame.columns)
+    assert list(best.classes_) == ["died", "survived"]
+    assert best.predict_proba(frame)[:, 0].mean() == pytest.approx((y == "died").mean(), abs=0.02)
+    assert_array_equal(best.predict(frame) == "died", best.predict_proba(frame)[:, 0] > 0.5)
+
+
+def test_a_frozen_estimator_is_not_refitted_and_any_few_rows_will_do():
+    fitted = GaussianNB().fit(PIMA.X[:300], PIMA.y[:300])
+    X, y = PIMA.X[300:304], np.zeros(4)
+    model = RecalibratedClassifier(FrozenEstimator(fitted)).fit(X, y)
+    risks = fitted.predict_proba(X)[:, 1]
+    assert_array_equal(model.predict_proba(X)[:, 1], recal.Anchored().fit(risks, y).predict(risks))
+    with pytest.raises(recal.InputError, match="frozen estimator's two classes"):
+        model.fit(X, [1, 2, 1, 2])
+
+
+def test_splitters_that_need_groups_or_leave_rows_out():
+    model = RecalibratedClassifier(GaussianNB(), "intercept", GroupKFold(3))
+    by_group = model.fit(PIMA.X, PIMA.y, groups=np.arange(768) % 7).map_.parameters
+    in_time = model.set_params(cv=TimeSeriesSplit(3)).fit(PIMA.X, PIMA.y).map_.parameters
+    assert 0 < abs(by_group["intercept"] - in_time["intercept"]) < 0.5
+
+
+@pytest.mark.parametrize("make", MAPS.values(), ids=MAPS)
+def test_a_clone_keeps_the_settings_and_forgets_the_fit(make):
+    fitted = make().fit(D_P, D_Y)
+    copy = clone(fitted)
+    assert (copy.name, "not fitted" in repr(copy)) == (fitted.name, True)
+    assert "not fitted" not in repr(fitted)
+
+
+def test_a_map_prints_its_settings_and_fit():
+    text = "<Platt(smoothed=False): intercept -0.3404, slope 1.142>"
+    assert repr(recal.Platt().fit(D_P, D_Y)) == text
+    assert recal.Platt().set_params(smoothed=True).name == "smoothed_platt"
+
+
+def test_importing_recal_does_not_import_scikit_learn():
+    script = "import sys, recal; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
