@@ -1,0 +1,26 @@
+"""Show in JupyterLab the figure captions that the book takes from each cell's metadata."""
+
+from typing import Any
+
+
+def show_captions() -> None:
+    """From now on, follow each captioned cell's output with its caption."""
+    from IPython.core.getipython import get_ipython
+
+    shell: Any = get_ipython()
+    if hasattr(shell, "kernel"):
+        shell.events.register("post_run_cell", _show_caption)
+
+
+def _show_caption(result: Any) -> None:
+    from IPython.core.getipython import get_ipython
+
+    shell: Any = get_ipython()
+    # JupyterLab sends a cell's metadata with its code. The book's build, which writes the
+    # caption itself, does not.
+    metadata = shell.kernel.get_parent().get("metadata", {})
+    figure = metadata.get("mystnb", {}).get("figure", {})
+    if figure.get("caption") and result and result.success:
+        # Figures have no numbers here, so the text refers to them by name.
+        title = f"Figure `{figure['name']}`" if "name" in figure else "Figure"
+        shell.display_pub.publish({"text/markdown": f"**{title}.** {figure['caption']}"})
