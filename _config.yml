@@ -21,6 +21,7 @@ sphinx:
   local_extensions:
     live_paper: book/_ext
     downloads: book/_ext
+    page_freshness: book/_ext/freshness
   recursive_update: true
   config:
     bibtex_reference_style: author_year

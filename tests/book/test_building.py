@@ -1,59 +1,102 @@
-"""The real settings and extensions, on a book of two tiny pages."""
+"""A successful build shows nothing stale, and runs no more than it must."""
 
-import re
-import shutil
-import subprocess
-import sys
+import os
+import signal
+import sysconfig
+import time
 from pathlib import Path
 
-import nbformat
 import pytest
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
-from samples import ROOT
+from small_book import SmallBook
 
-GLUE = "from myst_nb import glue\nglue('value', open('../data/value').read(), display=False)"
-
-
-def write_page(root, name, prose, code):
-    saved = new_output("stream", text="stale output")
-    cells = [new_code_cell(code, outputs=[saved]), new_markdown_cell(f"# {name}\n\n{prose}")]
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    nbformat.write(new_notebook(cells=cells, metadata=kernel), root / "book" / f"{name}.ipynb")
-
-
-def build(root):
-    command = [Path(sys.executable).with_name("jupyter-book"), "build", "book"]
-    done = subprocess.run(command, cwd=root, capture_output=True, text=True)
-    executed = set(re.findall(r"(\w+)\.ipynb: Executed", done.stdout))
-    return done.returncode, executed, done.stdout + done.stderr
+GLUE = """from myst_nb import glue
+value = open('../data/value').read()
+glue('value', value, display=False)"""
+# The last page to run, by which time the others have been overwritten.
+GATE = """import os, time
+value = open('../data/value').read()
+assert value != 'fail'
+if value == 'hang':
+    open('../hanging', 'w').close()
+    while os.path.exists('../hanging'):
+        time.sleep(0.1)"""
 
 
 @pytest.fixture
-def root(tmp_path):
-    shutil.copytree(ROOT / "book" / "_ext", tmp_path / "book" / "_ext")
-    for name in ("_config.yml", "book/_toc.yml", "book/references.bib"):
-        shutil.copy(ROOT / name, tmp_path / name)
-    (tmp_path / "_toc.yml").write_text("format: jb-book\nroot: index\nchapters:\n- file: result\n")
-    for folder in ("data", "recal"):
-        (tmp_path / folder).mkdir()
-        (tmp_path / folder / "value").write_text("first")
-    write_page(tmp_path, "index", "It is {glue:text}`result.ipynb::value:`.", "pass")
-    write_page(tmp_path, "result", "Two is {eval}`1 + 1`.", GLUE)
-    return tmp_path
+def book(tmp_path):
+    book = SmallBook(tmp_path, "result")
+    book.write("data/value", "first")
+    book.write("book/index.md", "# Front\n\nIt is {glue:text}`result.ipynb::value:`.")
+    book.page("result", "It is {eval}`value`.", GLUE)
+    return book
 
 
-def test_only_what_an_edit_affects_runs_again(root):
-    assert build(root)[:2] == (0, {"index", "result"})
-    write_page(root, "result", "{numref}`typo`", GLUE)
-    assert build(root)[:2] == (1, {"result"})
-    write_page(root, "result", "Edited.", GLUE.replace(".read()", ".read().upper()"))
-    assert build(root)[:2] == (0, {"result"})
-    front = (root / "_build" / "html" / "index.html").read_text(encoding="utf-8")
-    assert "FIRST" in front
-    assert "stale output" not in front
-    for folder in ("data", "recal"):
-        (root / folder / "value").write_text("second")
-        assert build(root)[:2] == (0, {"index", "result"})
+@pytest.fixture
+def gated(book):
+    book.list_chapters("result", "slow", "unrelated")
+    book.page("slow", "", GATE)
+    book.page("unrelated", "")
+    assert book.build() == {"result", "slow", "unrelated"}
+    return book
+
+
+def assert_shows(book, value):
+    assert f"It is {value}." in book.text("index")
+    assert f"It is {value}." in book.text("result")
+    assert any(f"It is {value}." in cell.source for cell in book.download("result").cells)
+
+
+def test_only_what_an_edit_affects_runs_again(book):
+    book.list_chapters("result", "other")
+    book.page("other", "")
+    assert book.build() == {"result", "other"}
+    assert "old output" not in book.text("result")
+
+    book.page("Untitled", "", "1 / 0")
+    book.write("data/mine.csv", "x,y")
+    assert book.build() == set()
+
+    # The one-page build takes the change first, which must not hide it from the site.
+    book.write("data/value", "second")
+    assert book.build("--builder", "singlehtml") == {"result"}
+    assert book.text("index", "singlehtml").count("It is second.") == 2
+    book.list_chapters("result")
+    assert book.build() == set()
+    assert_shows(book, "second")
+    assert list(book.site.rglob("other.*")) == []
+
+    book.page("result", "No longer glued.")
+    failed = book.attempt()
+    assert failed.status != 0
+    assert "'value' not found" in failed.log
+
+
+def test_a_failed_build_leaves_no_trace_after_a_revert(gated):
+    gated.write("data/value", "fail")
+    failed = gated.attempt()
+    assert failed.status != 0
+    assert "result" in failed.ran
+    gated.write("data/value", "first")
+    assert gated.build() == {"result", "slow"}
+    assert_shows(gated, "first")
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill"])
+def test_an_interrupted_build_leaves_no_trace_after_a_revert(gated, stop):
+    gated.write("data/value", "hang")
+    hanging = gated.root / "hanging"
+    with gated.start() as process:
+        while not hanging.exists():
+            assert process.poll() is None
+            time.sleep(0.1)
+        process.send_signal(stop)
+        hanging.unlink()
+        process.communicate(timeout=60)
+    assert process.returncode != 0
+    gated.write("data/value", "first")
+    assert gated.build() == {"result", "slow"}
+    assert_shows(gated, "first")
 
 
 @pytest.mark.parametrize(
@@ -64,9 +107,120 @@ def test_only_what_an_edit_affects_runs_again(root):
         ("{eval}`absent`", GLUE, "absent"),
         ("{cite:p}`absent`", GLUE, "absent"),
     ],
+    ids=["cell", "numref", "eval", "cite"],
 )
-def test_a_fault_fails_the_build(root, prose, code, cause):
-    write_page(root, "result", prose, code)
-    status, _, log = build(root)
-    assert status != 0
-    assert cause in log
+def test_a_fault_fails_the_build(book, prose, code, cause):
+    book.page("result", prose, code)
+    failed = book.attempt()
+    assert failed.status != 0
+    assert cause in failed.log
+
+
+# Each page's value is "old" at first, and "new" once its own input has changed.
+READERS = {
+    "outside": "value = Path('../../elsewhere/mine.csv').read_text()",
+    "module": "from my_learner import value",
+    "worker": "from recal.study.parallel import run_tasks\n"
+    "value, _ = run_tasks(lambda: Path('../data/worker').read_text(), [(), ()], jobs=2)",
+    "deleted": "try:\n    value = open('../data/deleted').read()\n"
+    "except OSError:\n    value = 'new'",
+    "appeared": "value = 'new' if Path('../data/appeared').exists() else 'old'",
+    "globbed": "value = min(path.stem for path in Path('../data/folder').glob('*.csv'))",
+    "upgraded": "from some_package import value",
+    "installed": "try:\n    from optional import value\nexcept ImportError:\n    value = 'old'",
+    "a_consumer": "made = Path('made.txt')\nvalue = made.read_text() if made.exists() else 'none'",
+    "z_producer": "value = Path('../data/source').read_text()\nPath('made.txt').write_text(value)",
+}
+BYSTANDER = """import tempfile
+from pathlib import Path
+import matplotlib.pyplot as plt
+from sklearn.ensemble import HistGradientBoostingClassifier
+import recal, recal.cli
+from recal.display.page import use_book_style
+
+use_book_style()
+recal.run_grid(HistGradientBoostingClassifier(max_iter=2), ['pima'], [25], repeats=2, jobs=2)
+plt.plot([0, 1])
+plt.show()
+with tempfile.TemporaryDirectory() as scratch:
+    for folder in (Path(scratch), Path('outputs')):
+        folder.mkdir(exist_ok=True)
+        if not (folder / 'report').exists():
+            (folder / 'report').write_text(scratch)
+        print((folder / 'report').read_text(), *folder.iterdir())"""
+
+
+def replace(path, shift=0):
+    """Turn "old" into "new", keeping the size and moving the time by `shift` seconds."""
+    then = path.stat().st_mtime_ns + shift * 10**9
+    path.write_text(path.read_text().replace("old", "new"))
+    os.utime(path, ns=(then, then))
+
+
+@pytest.mark.release
+def test_a_page_follows_everything_that_it_read(tmp_path):
+    book = SmallBook(tmp_path / "clone", *READERS, "edited", "bystander")
+    home = tmp_path / "home"  # empty, so that this is also the first use of each library
+    packages = Path(sysconfig.get_path("purelib", "posix_user", {"userbase": home}))
+    path = os.pathsep.join(filter(None, [str(packages), os.environ.get("PYTHONPATH")]))
+    book.environment.update(HOME=str(home), PYTHONUSERBASE=str(home), PYTHONPATH=path)
+    book.environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    book.write("book/index.md", "# Front")
+    for name, code in READERS.items():
+        book.page(name, "It is {eval}`value`.", f"from pathlib import Path\n{code}")
+    book.page("edited", "It is {eval}`value`.", "value = 'old'")
+    book.page("bystander", "", BYSTANDER)
+    data = ["../elsewhere/mine.csv", "data/worker", "data/source"]
+    for name in (*data, "data/deleted", "data/folder/old.csv"):
+        book.write(name, "old")
+    for name in ("book/my_learner.py", packages / "some_package.py"):
+        book.write(name, "value = 'old'")
+    pages = {*READERS, "edited"}
+
+    def showing(value):
+        return {page for page in pages if f"It is {value}." in book.text(page)}
+
+    assert book.build() == {*pages, "bystander"}
+    assert showing("old") == pages
+
+    book.page("Untitled", "")
+    for name in ("data/mine.csv", "book/mine.py", packages / "unrelated.py"):
+        book.write(name, "")
+    assert book.build() == set()
+
+    for name in (*data, "book/edited.ipynb", packages / "some_package.py"):
+        replace(book.root / name, shift=-3600)
+    replace(book.root / "book/my_learner.py")
+    (book.root / "data/deleted").unlink()
+    for name in ("data/appeared", "data/folder/new.csv", packages / "optional.py"):
+        book.write(name, "value = 'new'")
+    assert book.build() == pages
+    assert showing("new") == pages
+
+    (book.root / "book/outputs/report").unlink()
+    assert book.build() == {"bystander"}
+
+
+UNKNOWABLE = {
+    "program": "import subprocess\nsubprocess.run(['true'])",
+    "shell": "!true",
+    "database": "import sqlite3\nsqlite3.connect('mine.db').close()",
+    "network": "import socket\nwith socket.create_server(('127.0.0.1', 0)) as server:\n"
+    "    socket.create_connection(server.getsockname()).close()",
+    "extension": "import greenlet",
+    "library": "import ctypes.util\nctypes.CDLL(ctypes.util.find_library('m'))",
+    "parser": "from lxml import etree",
+    "counter": "from pathlib import Path\ncount = Path('count')\n"
+    "count.write_text(count.read_text() + '1')",
+}
+
+
+@pytest.mark.release
+def test_a_page_whose_inputs_cannot_be_known_always_runs(tmp_path):
+    book = SmallBook(tmp_path, *UNKNOWABLE)
+    book.write("book/count", "")
+    book.page("index", "", "pass")
+    for name, code in UNKNOWABLE.items():
+        book.page(name, "", code)
+    book.build()
+    assert book.build() == set(UNKNOWABLE)
