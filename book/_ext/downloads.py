@@ -1,12 +1,26 @@
 """Offer each table as CSV, each figure as SVG and each page as an executed notebook."""
 
 import json
+import posixpath
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from docutils import nodes
+from live_paper import commit
 from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+from standalone import standalone
+from wording import PAGES
+
+LOAD = "document.head.append(Object.assign(document.createElement('script'), {src: '%s.js'}))"
+SAVE = """Object.assign(document.createElement("a"), {
+  download: %(name)s,
+  href: URL.createObjectURL(new Blob([%(text)s], {type: "application/x-ipynb+json"})),
+}).click();
+"""
 
 
 def figure_name(cell_metadata: dict[str, Any]) -> str | None:
@@ -33,7 +47,7 @@ def write_files(app: Sphinx, error: Exception | None) -> None:
         executed = site.parent / "jupyter_execute" / f"{page}.ipynb"
         if not executed.exists():
             continue
-        shutil.copyfile(executed, site / "_sources" / executed.name)
+        write_notebook(app, page, executed)
         for cell in json.loads(executed.read_bytes())["cells"]:
             figure = figure_name(cell["metadata"])
             for output in cell.get("outputs", []):
@@ -49,6 +63,41 @@ def write_files(app: Sphinx, error: Exception | None) -> None:
                     (folder / f"{figure}.svg").write_bytes("".join(svg).encode())
 
 
+def write_notebook(app: Sphinx, page: str, executed: Path) -> None:
+    notebook = standalone(
+        json.loads(executed.read_bytes()),
+        PAGES[page],
+        app.config.html_title,
+        partial(chapter_of, app.env, page),
+    )
+    text = json.dumps(notebook, indent=1, ensure_ascii=False).replace("`COMMIT`", f"`{commit()}`")
+    script = SAVE % {"text": json.dumps(text), "name": json.dumps(executed.name)}
+    for suffix, content in ((".ipynb", text), (".ipynb.js", script)):
+        Path(app.outdir, "_sources", page + suffix).write_bytes(content.encode())
+
+
+def chapter_of(env: BuildEnvironment, page: str, link: str) -> str | None:
+    """The title of the page to which a link leads, unless that is `page` itself."""
+    file, _, label = link.partition("#")
+    if file:
+        target = posixpath.normpath(posixpath.join(page, "..", posixpath.splitext(file)[0]))
+    else:
+        target = env.domaindata["std"]["anonlabels"].get(label, [page])[0]
+    return env.titles[target].astext() if target != page and target in env.titles else None
+
+
+def save_on_click(
+    app: Sphinx, page: str, template: str, context: dict[str, Any], _: object
+) -> None:
+    """From a disk, browsers show a linked file whatever the link asks, and refuse to fetch it."""
+    for group in context.get("header_buttons", []):
+        for button in group.get("buttons", []):
+            if button.get("url", "").endswith(f"_sources/{page}.ipynb"):
+                button.update(type="javascript", javascript=LOAD % quote(button.pop("url")))
+
+
 def setup(app: Sphinx) -> None:
+    app.setup_extension("wording")
+    app.connect("html-page-context", save_on_click, priority=900)
     app.connect("doctree-read", link_figures)
     app.connect("build-finished", write_files)
