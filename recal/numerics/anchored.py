@@ -1,116 +1,137 @@
 """The anchored map: a Bayesian average of "the model is right" and ways in which it may be wrong.
 
-Each way is a hypothesis: a rising curve, linear in its coefficients on the logit scale, with a
-Gaussian prior. It is fitted at its posterior mode and weighted by Laplace's approximation to its
-evidence. An average of rising curves rises, so the map never falls.
+The ways are five smooth curves, tails that are too extreme, and a free shape. Each of them rises,
+so their average never falls. The priors were settled on simulations and the paper's eight cohorts,
+and then frozen: the external cohorts confirm them and must never tune them.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
-from itertools import pairwise
+from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import logsumexp, softmax
 
 from recal.errors import InputError
-from recal.numerics.checks import Floats, as_probabilities
-from recal.numerics.logistic import (
-    clip,
-    derivatives,
-    fit_rising,
-    linear,
-    logit,
-    sigmoid,
-    with_intercept,
-)
+from recal.numerics.checks import Floats, Integers, as_pair, as_probabilities
+from recal.numerics.curves import DRAWS, HYPOTHESES, spanned, standard_draws
+from recal.numerics.design import as_labels, make_rows
+from recal.numerics.logistic import clip, logit, sigmoid
 from recal.numerics.maps import Map, Parameters
-from recal.numerics.metrics import batch_log_loss
+from recal.numerics.metrics import bin_sums, row_log_loss, weighted
+from recal.numerics.rows import Rows
+from recal.numerics.shape import SHAPE_PRIOR, fit_shape, shape_scores
+from recal.numerics.sites import Sites, fit_sites, site_risks
+from recal.numerics.tails import TAILS_PRIOR, fit_tails, tail_risks
 
-DRAWS = 256
-
-
-def compressed(p: Floats) -> Floats:
-    """Like the logit near zero but logarithmic in the tails, for wildly extreme scores."""
-    return np.arcsinh(logit(p))
-
-
-@dataclass(frozen=True)
-class Hypothesis:
-    """logit q = level + the sum over segments of slope × (scale(p) − scale(pivot)) within it.
-
-    The prior centres the level on logit(pivot) and each slope on 1. The pivot is the mean
-    prediction, so that the prior means the same for a rare outcome as for a common one.
-    """
-
-    prior: float
-    scale: Callable[[Floats], Floats]
-    level_sd: float
-    slope_sd: float
-    knots: tuple[float, ...] = ()
-
-    def design(self, p: Floats, pivot: Floats) -> Floats:
-        x, origin = self.scale(p), self.scale(pivot[:, None])
-        segments = pairwise((-np.inf, *self.knots, np.inf))
-        return with_intercept(*(x.clip(*ends) - origin.clip(*ends) for ends in segments))
-
-    def fit(self, p: Floats, y: Floats, pivot: Floats) -> tuple[Floats, Floats, Floats]:
-        """The posterior's mode and the Cholesky factor of its covariance, and the log evidence."""
-        design = self.design(p, pivot)
-        precision = np.array([self.level_sd] + [self.slope_sd] * (len(self.knots) + 1)) ** -2.0
-        centre = np.ones(design.shape[:2])
-        centre[:, 0] = logit(pivot)
-        mode = fit_rising(design, y, precision, centre)
-        loss, _, hessian = derivatives(mode, design, y, precision, centre)
-        occam = 0.5 * (np.log(precision).sum() - np.linalg.slogdet(hessian).logabsdet)
-        return mode, np.linalg.cholesky(np.linalg.inv(hessian)), occam - loss
-
-
-IDENTITY_PRIOR = 0.5
-# Settled on simulations and the paper's eight cohorts, then frozen: the external cohorts confirm
-# these values and must never tune them. Saved maps rely on the names, scales and knots.
-HYPOTHESES = {
-    "shift": Hypothesis(0.15, logit, level_sd=1.0, slope_sd=0.02),
-    "tilt": Hypothesis(0.15, logit, level_sd=0.3, slope_sd=0.3),
-    "line": Hypothesis(0.05, logit, level_sd=1.5, slope_sd=0.5),
-    "squeeze": Hypothesis(0.10, compressed, level_sd=0.5, slope_sd=0.5),
-    "bend": Hypothesis(0.05, compressed, level_sd=1.5, slope_sd=0.6, knots=(-2, -1, 0, 1, 2)),
+IDENTITY_PRIOR = 0.46
+PRIORS = {
+    "identity": IDENTITY_PRIOR,
+    **{name: hypothesis.prior for name, hypothesis in HYPOTHESES.items()},
+    "tails": TAILS_PRIOR,
+    "shape": SHAPE_PRIOR,
 }
+# Under these the model is right for nearly everyone.
+NEARLY_RIGHT = ("identity", "tails")
+CELLS = 2**14
 
 
 class Anchored(Map):
-    """Recalibration that stays at the model's own risks until the data give a reason to move."""
+    """Recalibration that stays at the model's own risks until the data give a reason to move.
+
+    With enough rows it can learn any rising curve. It needs no events, and has nothing to tune.
+
+    >>> fitted = Anchored().fit([0.1, 0.3, 0.4, 0.7, 0.9], [0, 0, 1, 0, 1])
+    >>> fitted.predict([0.2, 0.8]).round(1)
+    array([0.2, 0.8])
+    """
 
     name = "anchored"
 
-    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
-        pivot = p.mean(axis=1)
+    def fit(
+        self,
+        p: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """With `groups`, each site or subgroup departs from a common curve as its rows warrant."""
+        self.group_labels = ()
+        if groups is None:
+            return super().fit(p, y, sample_weight)
+        y, p = as_pair(y, p, order="fit(p, y)")
+        return self.fit_rows(make_rows(y, p, sample_weight=sample_weight, groups=groups))
+
+    def predict(self, p: ArrayLike, *, groups: ArrayLike | None = None) -> Floats:
+        """The recalibrated risks. A row whose group is unseen or not given is at a new site."""
+        p = as_probabilities(p)
+        if groups is None:
+            return self._predict(p, np.full(len(p), -1))
+        if not self.group_labels and self._fitted():
+            raise InputError("this map was fitted without groups; pass them to fit as well")
+        return self._predict(p, self.group_codes(as_labels(groups, "groups", len(p))))
+
+    def fit_rows(self, rows: Rows) -> Self:
+        super().fit_rows(rows).fit_groups(rows)
+        return self
+
+    def fit_groups(self, rows: Rows) -> Sites | None:
+        """Add each group's departure to the common curve, which must have been fitted to `rows`."""
+        self.group_labels = rows.group_labels
+        if rows.group is None:
+            return None
+        odds = [np.logaddexp.reduce([v[0] for v in one.values()]) for one in self._families()]
+        sites = fit_sites(rows, self._bases(rows.p), np.array(odds))
+        self.restore(self.parameters | sites.parameters)
+        return sites
+
+    def predict_rows(self, rows: Rows) -> Floats:
+        if rows.group is None:
+            return self.predict(rows.p)
+        return self._predict(rows.p, self.group_codes(rows.group_labels)[rows.group])
+
+    def group_codes(self, labels: Iterable[str]) -> Integers:
+        """Each label's place in `group_labels`, or −1 if it is unseen or missing."""
+        places = {label: place for place, label in enumerate(self.group_labels) if label}
+        return np.array([places.get(label, -1) for label in labels])
+
+    def fit_batch(self, p: Floats, y: Floats, w: Floats | None = None) -> Parameters:
+        pivot = np.average(p, axis=1, weights=w)
+        if p.shape[1] > 2 * CELLS:
+            p, y, w = _condensed(p, y, w)
         parameters = {"pivot": pivot, "margin": np.zeros(len(p))}
-        support = [np.log(IDENTITY_PRIOR) - p.shape[1] * batch_log_loss(y, p)]
+        loss_as_given = weighted(row_log_loss(y, p), w).sum(axis=1)
+        factors = {"identity": np.zeros(len(p))}
         for name, hypothesis in HYPOTHESES.items():
-            parameters[name], parameters[f"{name}_spread"], evidence = hypothesis.fit(p, y, pivot)
-            support.append(np.log(hypothesis.prior) + evidence)
-        return {**parameters, "log_odds": np.stack(support, axis=1) - support[0][:, None]}
+            parameters[name], parameters[f"{name}_spread"], evidence = hypothesis.fit(
+                p, y, pivot, w
+            )
+            factors[name] = evidence + loss_as_given
+        parameters["tails"], factors["tails"] = fit_tails(p, y, pivot, w)
+        odds = {name: factors[name] + np.log(PRIORS[name] / IDENTITY_PRIOR) for name in factors}
+
+        # The free shape builds on the model as it is, and on the smooth curves' average.
+        families = (NEARLY_RIGHT, tuple(HYPOTHESES))
+        bases = [mean_risks(parameters, {name: odds[name] for name in one}, p) for one in families]
+        support = np.stack([log_bayes_factor(odds, family) for family in families], axis=1)
+        shape, factor = fit_shape(p, y, np.ones_like(p) if w is None else w, bases, support)
+        return {
+            **parameters,
+            **shape,
+            "log_odds": np.stack([odds[name] for name in ("identity", *HYPOTHESES)], axis=1),
+            "tails_log_odds": odds["tails"],
+            "shape_log_odds": factor + np.log(SHAPE_PRIOR / IDENTITY_PRIOR),
+        }
 
     def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:
-        p = within(parameters["margin"], p)
-        weights = posterior_weights(parameters["log_odds"])
-        risks = weights[:, :1] * p
-        for place, (name, hypothesis) in enumerate(HYPOTHESES.items(), start=1):
-            curve = linear(parameters[name], hypothesis.design(p, parameters["pivot"]))
-            risks += weights[:, place, None] * sigmoid(curve)
-        return clip(risks)
+        return clip(mean_risks(parameters, log_odds(parameters), _within_margin(parameters, p)))
 
     @property
     def weights(self) -> dict[str, float]:
         """The posterior probability of "identity" and of each hypothesis."""
-        weights = posterior_weights(self._fitted()["log_odds"])[0]
-        return dict(zip(["identity", *HYPOTHESES], weights.tolist(), strict=True))
-
-    def _describe_fit(self) -> str:
-        at = [0.01, 0.1, 0.5, 0.9]
-        moves = ", ".join(f"{p:g} to {q:.3g}" for p, q in zip(at, self.predict(at), strict=True))
-        return f"takes {moves}; weight on no change {self.weights['identity']:.2f}"
+        weights = posterior(log_odds(self._fitted()))
+        return {name: float(weight[0]) for name, weight in weights.items()}
 
     def band(self, p: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats]:
         """Pointwise credible limits for the true risk at each predicted risk.
@@ -120,42 +141,87 @@ class Anchored(Map):
         """
         if not 0 < level < 1:
             raise InputError(f"level must be between 0 and 1, not {level}")
-        p = as_probabilities(p)
-        tails = np.array([1 - level, 1 + level]) / 2
+        p, parameters = as_probabilities(p), self._fitted()
+        _, odds = self._families()
+        weights = np.repeat([weight[0] / DRAWS for weight in posterior(odds).values()], DRAWS)
+        ends = np.array([1 - level, 1 + level]) / 2
         limits = []
-        for part in np.array_split(p, -(-len(p) // 1000)):
-            curves, weights = alternative_curves(self._fitted(), part[None])
-            limits.append(weighted_quantiles(curves[0].T, weights, tails))
+        for part in np.array_split(_within_margin(parameters, p[None]), -(-len(p) // 1000), axis=1):
+            curves = np.concatenate([draws(parameters, name, part)[0] for name in odds])
+            limits.append(weighted_quantiles(curves.T, weights, ends))
         low, high = clip(np.concatenate(limits, axis=1))
         centre = self.predict(p)
         return np.minimum(low, centre), np.maximum(high, centre)
 
+    def _predict(self, p: Floats, group: Integers) -> Floats:
+        if not self.group_labels:
+            return np.asarray(self.predict_batch(self._fitted(), p[None])[0])
+        return clip(site_risks(self.parameters, self._bases(p), group))
 
-def within(margin: Floats, p: Floats) -> Floats:
-    """Keep risks `margin` from 0 and 1. Only the advice sets one, for risks that were rounded."""
-    return p.clip(margin[:, None], 1 - margin[:, None])
+    def _families(self) -> list[dict[str, Floats]]:
+        """The log odds of the hypotheses that the model is nearly right, and of the others."""
+        odds = log_odds(self._fitted())
+        return [{n: v for n, v in odds.items() if (n in NEARLY_RIGHT) == right} for right in (1, 0)]
+
+    def _bases(self, p: Floats) -> list[Floats]:
+        return [mean_risks(self._fitted(), odds, p[None])[0] for odds in self._families()]
+
+    def _describe_fit(self) -> str:
+        at = [0.01, 0.1, 0.5, 0.9]
+        moves = ", ".join(f"{p:g} to {q:.3g}" for p, q in zip(at, self.predict(at), strict=True))
+        moves += f" at a new group, beside {len(self.group_labels)} known" * bool(self.group_labels)
+        return f"takes {moves}; weight on no change {self.weights['identity']:.2f}"
 
 
-def posterior_weights(log_odds: Floats) -> Floats:
-    odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
-    weights: Floats = odds / odds.sum(axis=1, keepdims=True)
-    return weights
+def log_odds(parameters: Parameters) -> dict[str, Floats]:
+    """Of each hypothesis against the identity. A map saved in format 1 lacks the last two."""
+    odds = dict(zip(("identity", *HYPOTHESES), parameters["log_odds"].T, strict=True))
+    later = [name for name in ("tails", "shape") if f"{name}_log_odds" in parameters]
+    return odds | {name: parameters[f"{name}_log_odds"] for name in later}
 
 
-def alternative_curves(parameters: Parameters, p: Floats) -> tuple[Floats, Floats]:
-    """Posterior draws of the true risk, given that the model is not exactly right.
+def posterior(odds: dict[str, Floats]) -> dict[str, Floats]:
+    weights = softmax(np.stack(list(odds.values()), axis=1), axis=1)
+    return dict(zip(odds, weights.T, strict=True))
 
-    Returns curves of shape (repeats, draws, rows) and weights of shape (repeats, draws).
+
+def log_bayes_factor(odds: dict[str, Floats], family: tuple[str, ...]) -> Floats:
+    """For a family of hypotheses, against the identity."""
+    prior_odds = sum(PRIORS[name] for name in family) / IDENTITY_PRIOR
+    total: Floats = logsumexp(np.stack([odds[name] for name in family], axis=1), axis=1)
+    return total - float(np.log(prior_odds))
+
+
+def risks_under(parameters: Parameters, name: str, p: Floats) -> Floats:
+    if name == "identity":
+        return p
+    if name == "tails":
+        return tail_risks(parameters["tails"], p, parameters["pivot"])
+    if name == "shape":
+        return sigmoid(shape_scores(parameters["shape_knots"], parameters["shape_levels"], p))
+    return HYPOTHESES[name].risks(parameters[name], p, parameters["pivot"])
+
+
+def mean_risks(parameters: Parameters, odds: dict[str, Floats], p: Floats) -> Floats:
+    """The posterior mean over the hypotheses that `odds` names."""
+    risks = np.zeros_like(p)
+    for name, weight in posterior(odds).items():
+        risks += weight[:, None] * risks_under(parameters, name, p)
+    return risks
+
+
+def draws(parameters: Parameters, name: str, p: Floats) -> Floats:
+    """True risks from one hypothesis's posterior, of shape (repeats, DRAWS, rows).
+
+    The shape's are right at each risk, but not jointly.
     """
-    p = within(parameters["margin"], p)
-    curves = []
-    for name, hypothesis in HYPOTHESES.items():
-        mode, spread = parameters[name], parameters[f"{name}_spread"]
-        drawn = mode[:, None] + _standard_draws(mode.shape[1]) @ spread.transpose(0, 2, 1)
-        drawn[:, :, 1:] = drawn[:, :, 1:].clip(min=0)
-        curves.append(sigmoid(drawn @ hypothesis.design(p, parameters["pivot"])))
-    weights = posterior_weights(parameters["log_odds"][:, 1:])
-    return np.concatenate(curves, axis=1), np.repeat(weights / DRAWS, DRAWS, axis=1)
+    if name == "shape":
+        knots = parameters["shape_knots"]
+        centre = shape_scores(knots, parameters["shape_levels"], p)
+        spread = np.array(list(map(np.interp, logit(p), knots, parameters["shape_spread"])))
+        return sigmoid(centre[:, None] + standard_draws(1) * spread[:, None])
+    mode, spread = parameters[name], parameters[f"{name}_spread"]
+    return HYPOTHESES[name].draws(mode, spread, p, parameters["pivot"])
 
 
 def weighted_quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:
@@ -164,9 +230,17 @@ def weighted_quantiles(values: Floats, weights: Floats, levels: Floats) -> Float
     return np.quantile(values, levels, axis=-1, weights=weights, method="inverted_cdf")
 
 
-@cache
-def _standard_draws(dimensions: int) -> Floats:
-    # Fixed, mirrored and whitened, so results repeat and the first two moments are exact.
-    half = np.random.default_rng(0).standard_normal((DRAWS // 2, dimensions))
-    draws = np.concatenate([half, -half])
-    return np.asarray(draws @ np.linalg.inv(np.linalg.cholesky(draws.T @ draws / DRAWS)).T)
+def _condensed(p: Floats, y: Floats, w: Floats | None) -> tuple[Floats, Floats, Floats]:
+    """Mean risk, event rate and size in cells so narrow that the fit hardly changes."""
+    place, score = spanned(p), logit(p)
+    size, events, total = (
+        bin_sums(place, weighted(values, w), CELLS) for values in (np.ones_like(p), y, score)
+    )
+    divisor = np.where(size > 0, size, 1)
+    return sigmoid(total / divisor), events / divisor, size
+
+
+def _within_margin(parameters: Parameters, p: Floats) -> Floats:
+    """A map saved in format 1 may keep risks a margin from 0 and 1. New fits have none."""
+    margin = parameters["margin"][:, None]
+    return p.clip(margin, 1 - margin)

@@ -19,7 +19,7 @@ def as_numbers(values: ArrayLike, what: str) -> Floats:
     if np.ma.is_masked(values):
         values = np.ma.filled(np.ma.asarray(values, dtype=np.float64), np.nan)
     try:
-        if np.iscomplexobj(values):
+        if np.asarray(values).dtype.kind == "c":
             raise TypeError("these are complex")
         return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -35,19 +35,19 @@ def as_vector(values: ArrayLike, what: str) -> Floats:
         raise InputError(f"{what} must be one-dimensional, not of shape {vector.shape}{hint}")
     if vector.size == 0:
         raise InputError(f"{what} are empty")
-    _refuse(~np.isfinite(vector), vector, f"{what} must not be missing (NaN) or infinite")
+    refuse(~np.isfinite(vector), vector, f"{what} must not be missing (NaN) or infinite")
     return vector
 
 
 def as_probabilities(values: ArrayLike, what: str = "predictions") -> Floats:
     p = as_vector(values, what)
-    _refuse((p < 0) | (p > 1), p, f"{what} must be probabilities in [0, 1]")
+    refuse((p < 0) | (p > 1), p, f"{what} must be probabilities in [0, 1]")
     return p
 
 
 def as_outcomes(values: ArrayLike, what: str = "outcomes") -> Floats:
     y = as_vector(values, what)
-    _refuse(~_is_binary(y), y, f"{what} must be binary, 0 or 1")
+    refuse(~_is_binary(y), y, f"{what} must be binary, 0 or 1")
     return y
 
 
@@ -86,7 +86,7 @@ def _is_binary(values: Floats) -> Booleans:
     return binary
 
 
-def _refuse(bad: Booleans, values: Floats, rule: str) -> None:
+def refuse(bad: Booleans, values: Floats, rule: str) -> None:
     if bad.any():
         first = int(bad.argmax())
         raise InputError(

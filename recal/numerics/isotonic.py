@@ -1,6 +1,9 @@
 """Isotonic regression of binary outcomes, by pooling adjacent violators."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from recal.numerics.checks import Floats, Integers
 
@@ -21,8 +24,28 @@ def fit_isotonic(p: Floats, y: Floats) -> tuple[Floats, Floats]:
     levels = np.diff(events[edges]) / np.diff(edges)
     ends = np.stack([scores[edges[:-1]], scores[edges[1:] - 1]], axis=1).ravel()
     first = 2 * np.searchsorted(edges, np.arange(repeats + 1) * rows)
-    padded = np.minimum(first[:-1, None] + np.arange(np.diff(first).max()), first[1:, None] - 1)
-    return ends[padded], levels[padded // 2]
+    places = np.minimum(first[:-1, None] + np.arange(np.diff(first).max()), first[1:, None] - 1)
+    return ends[places], levels[places // 2]
+
+
+def fit_weighted_isotonic(p: Floats, y: Floats, w: Floats) -> tuple[Floats, Floats]:
+    """The same for weighted rows, whose rates cannot be compared exactly as integers."""
+    fits = []
+    for risks, outcomes, weights in zip(p, y, w, strict=True):
+        used = weights > 0
+        scores, tie = np.unique(risks[used], return_inverse=True)
+        size, events = (np.bincount(tie, v[used]) for v in (weights, weights * outcomes))
+        fit = isotonic_regression(events / size, weights=size)
+        ends = np.column_stack([fit.blocks[:-1], fit.blocks[1:] - 1]).ravel()
+        fits.append((scores[ends], fit.x[ends].clip(0, 1)))
+    knots, levels = zip(*fits, strict=True)
+    return padded(knots), padded(levels)
+
+
+def padded(rows: Sequence[Floats]) -> Floats:
+    """Stack rows of different lengths, by repeating the last value of each."""
+    places = np.arange(max(2, *map(len, rows)))
+    return np.array([row.take(places, mode="clip") for row in rows])
 
 
 def interpolate(p: Floats, knots: Floats, levels: Floats) -> Floats:

@@ -1,7 +1,10 @@
 """Penalised logistic regression by Newton's method, for a batch of data sets at once.
 
 A design has shape (repeats, terms, rows), and its first term is the intercept's column of ones.
+A row with weight `w` counts as that many observations.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +48,7 @@ def derivatives(
     precision: Floats,
     centre: Floats,
     offset: Floats | None = None,
+    w: Floats | None = None,
 ) -> tuple[Floats, Floats, Floats]:
     """The summed log loss plus ½ Σ precision (coefficient − centre)², its gradient and Hessian."""
     eta = linear(coefficients, design)
@@ -58,10 +62,13 @@ def derivatives(
     residual = miss - np.copysign(smaller, eta)
     distance = coefficients - centre
     pull = precision * distance
+    excess, curvature = np.log1p(tail), larger * smaller
+    if w is not None:
+        miss, excess, residual, curvature = w * miss, w * excess, w * residual, w * curvature
 
-    loss = np.vecdot(miss, eta) + np.log1p(tail).sum(axis=1) + 0.5 * np.vecdot(pull, distance)
+    loss = np.vecdot(miss, eta) + excess.sum(axis=1) + 0.5 * np.vecdot(pull, distance)
     gradient = (design @ residual[:, :, None])[:, :, 0] + pull
-    hessian = (design * (larger * smaller)[:, None, :]) @ design.transpose(0, 2, 1)
+    hessian = (design * curvature[:, None, :]) @ design.transpose(0, 2, 1)
     diagonal = np.einsum("rii->ri", hessian)
     # Collinear terms would be singular in floating point. This alters the steps, not the optimum.
     diagonal += precision + 1e-12 * diagonal + 1e-30
@@ -74,6 +81,7 @@ def fit_logistic(
     precision: Floats,
     centre: Floats | None = None,
     offset: Floats | None = None,
+    w: Floats | None = None,
 ) -> Floats:
     """Minimise the loss of `derivatives`; return coefficients of shape (repeats, terms).
 
@@ -81,14 +89,14 @@ def fit_logistic(
     """
     if centre is None:
         centre = np.zeros(design.shape[:2])
-    point = _starting_point(design, y, precision, centre, offset)
+    point = _starting_point(design, y, precision, centre, offset, w)
     solution = np.empty_like(point)
     active = np.arange(len(point))
     best, step = np.full(len(point), np.inf), np.zeros_like(point)
 
     for _ in range(MAX_STEPS):
         trial = point - step
-        loss, gradient, hessian = derivatives(trial, design, y, precision, centre, offset)
+        loss, gradient, hessian = derivatives(trial, design, y, precision, centre, offset, w)
         newton = np.asarray(np.linalg.solve(hessian, gradient[:, :, None])[:, :, 0], np.float64)
         accepted = loss <= best * (1 + 1e-12)
         if accepted.all():
@@ -107,17 +115,21 @@ def fit_logistic(
             left = ~done
             active, point, best, step = active[left], point[left], best[left], step[left]
             design, y, centre = design[left], y[left], centre[left]
-            offset = None if offset is None else offset[left]
+            offset, w = _part(offset, left), _part(w, left)
     raise InputError(f"logistic regression did not converge in {MAX_STEPS} steps")
 
 
 def fit_rising(
-    design: Floats, y: Floats, precision: Floats, centre: Floats | None = None
+    design: Floats,
+    y: Floats,
+    precision: Floats,
+    centre: Floats | None = None,
+    w: Floats | None = None,
 ) -> Floats:
     """Fit with no negative slope: drop the most negative term and refit, until none is left."""
     if centre is None:
         centre = np.zeros(design.shape[:2])
-    coefficients = fit_logistic(design, y, precision, centre)
+    coefficients = fit_logistic(design, y, precision, centre, w=w)
     kept = np.ones_like(coefficients)
     for _ in range(design.shape[1] - 1):
         falling = np.flatnonzero(coefficients[:, 1:].min(axis=1) < 0)
@@ -126,20 +138,36 @@ def fit_rising(
         kept[falling, 1 + coefficients[falling, 1:].argmin(axis=1)] = 0
         mask = kept[falling]
         coefficients[falling] = mask * fit_logistic(
-            design[falling] * mask[:, :, None], y[falling], precision, centre[falling] * mask
+            design[falling] * mask[:, :, None],
+            y[falling],
+            precision,
+            centre[falling] * mask,
+            w=_part(w, falling),
         )
     return coefficients
 
 
 def _starting_point(
-    design: Floats, y: Floats, precision: Floats, centre: Floats, offset: Floats | None
+    design: Floats,
+    y: Floats,
+    precision: Floats,
+    centre: Floats,
+    offset: Floats | None,
+    w: Floats | None,
 ) -> Floats:
     if offset is None and y.shape[1] >= WARM_START_ROWS:
         # A fit to a sample saves most passes over the rest. The added penalty keeps it sane
         # when the sample happens to be separable or to hold no events.
         rows = np.random.default_rng(0).integers(y.shape[1], size=y.shape[1] // 32)
-        return fit_logistic(design[:, :, rows], y[:, rows], precision / 32 + 0.01, centre)
+        sample = design[:, :, rows], y[:, rows]
+        return fit_logistic(*sample, precision / 32 + 0.01, centre, w=_part(w, np.s_[:, rows]))
     start = centre.copy()
     if precision[0] == 0:
-        start[:, 0] = logit(y.mean(axis=1)) - (0 if offset is None else offset.mean(axis=1))
+        start[:, 0] = logit(np.average(y, 1, w)) - (
+            0 if offset is None else np.average(offset, 1, w)
+        )
     return start
+
+
+def _part(values: Floats | None, index: Any) -> Floats | None:
+    return None if values is None else values[index]

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from recal.errors import InputError
 from recal.numerics.checks import Floats, as_pair, as_probabilities, has_both_classes, look_up
-from recal.numerics.isotonic import fit_isotonic, interpolate
+from recal.numerics.design import make_rows
+from recal.numerics.isotonic import fit_isotonic, fit_weighted_isotonic, interpolate
 from recal.numerics.logistic import (
     clip,
     fit_logistic,
@@ -18,6 +19,8 @@ from recal.numerics.logistic import (
     sigmoid,
     with_intercept,
 )
+from recal.numerics.metrics import weighted
+from recal.numerics.rows import Rows
 
 # Too small to move an ordinary fit, but it keeps a separable one finite.
 RIDGE = 1e-6
@@ -29,15 +32,18 @@ class Map(ABC):
     """A function from predicted to recalibrated risk, learnt from a calibration set.
 
     A subclass supplies two kernels over arrays of shape (repeats, rows). A single fit is a
-    batch of one.
+    batch of one. In a kernel, a row with weight `w` counts as that many observations.
     """
 
     name: str
     needs_both_classes = False
+    # What the map was fitted to, which a saved map records. It is replaced, never edited in place.
+    about: dict[str, Any] = {}  # noqa: RUF012
+    group_labels: tuple[str, ...] = ()
     _parameters: Parameters | None = None
 
     @abstractmethod
-    def fit_batch(self, p: Floats, y: Floats) -> Parameters: ...
+    def fit_batch(self, p: Floats, y: Floats, w: Floats | None = None) -> Parameters: ...
 
     @abstractmethod
     def predict_batch(self, parameters: Parameters, p: Floats) -> Floats: ...
@@ -46,15 +52,24 @@ class Map(ABC):
         """Fit each repeat and apply it to that repeat's new predictions, unchecked."""
         return self.predict_batch(self.fit_batch(p, y), p_new)
 
-    def fit(self, p: ArrayLike, y: ArrayLike) -> Self:
-        """Learn the map from predicted risks `p` and binary outcomes `y`."""
+    def fit(self, p: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the map from predicted risks `p` and binary outcomes `y`.
+
+        `sample_weight` is how many people each row stands for. It adds no evidence, so only the
+        weights' ratios matter.
+        """
         y, p = as_pair(y, p, order="fit(p, y)")
-        if self.needs_both_classes and not has_both_classes(y):
-            raise InputError(
-                f"the {self.name} map needs both classes, but every outcome is {y[0]:.0f}; "
-                "recal.Anchored can fit such a set"
-            )
+        if sample_weight is not None:
+            return self.fit_rows(make_rows(y, p, sample_weight=sample_weight))
+        self._check_classes(y)
         self._parameters = self.fit_batch(p[None], y[None])
+        self.about = {"rows": len(y), "events": int(y.sum())}
+        return self
+
+    def fit_rows(self, rows: Rows) -> Self:
+        self._check_classes(rows.y[rows.weight > 0])
+        self._parameters = self.fit_batch(rows.p[None], rows.y[None], rows.evidence[None])
+        self.about = rows.about
         return self
 
     def predict(self, p: ArrayLike) -> Floats:
@@ -93,10 +108,23 @@ class Map(ABC):
         self._parameters = {name: values[None] for name, values in parameters.items()}
         return self
 
+    def _check_classes(self, y: Floats) -> None:
+        if self.needs_both_classes and not has_both_classes(y):
+            raise InputError(
+                f"the {self.name} map needs both classes, but every outcome is {y[0]:.0f}; "
+                "recal.Anchored can fit such a set"
+            )
+
     def _fitted(self) -> Parameters:
         if self._parameters is None:
             raise InputError(f"this {self.name} map is not fitted; call fit(p, y) first")
         return self._parameters
+
+
+def refuse_weights(recalibrator: Map, w: Floats | None) -> None:
+    """For the study's own policies, which only ever see plain rows."""
+    if w is not None:
+        raise InputError(f"{recalibrator.name} takes no weights")
 
 
 class Intercept(Map):
@@ -105,9 +133,9 @@ class Intercept(Map):
     name = "intercept"
     needs_both_classes = True
 
-    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
+    def fit_batch(self, p: Floats, y: Floats, w: Floats | None = None) -> Parameters:
         ones = np.ones_like(p)[:, None]
-        return {"intercept": fit_logistic(ones, y, np.zeros(1), offset=logit(p))[:, 0]}
+        return {"intercept": fit_logistic(ones, y, np.zeros(1), offset=logit(p), w=w)[:, 0]}
 
     def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:
         return sigmoid(parameters["intercept"][:, None] + logit(p))
@@ -129,11 +157,11 @@ class Platt(Map):
         Platt.__init__(self, smoothed=self.smoothed)  # the name follows the setting
         return self
 
-    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
+    def fit_batch(self, p: Floats, y: Floats, w: Floats | None = None) -> Parameters:
         if self.smoothed:
-            events = y.sum(axis=1, keepdims=True)
-            y = np.where(y == 1, (events + 1) / (events + 2), 1 / (y.shape[1] - events + 2))
-        intercept, slope = fit_logistic(with_intercept(logit(p)), y, np.array([0, RIDGE])).T
+            events, others = (weighted(v, w).sum(axis=1, keepdims=True) for v in (y, 1 - y))
+            y = np.where(y == 1, (events + 1) / (events + 2), 1 / (others + 2))
+        intercept, slope = fit_logistic(with_intercept(logit(p)), y, np.array([0, RIDGE]), w=w).T
         return {"intercept": intercept, "slope": slope}
 
     def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:
@@ -146,10 +174,10 @@ class Beta(Map):
     name = "beta"
     needs_both_classes = True
 
-    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
+    def fit_batch(self, p: Floats, y: Floats, w: Floats | None = None) -> Parameters:
         p = clip(p)
         design = with_intercept(np.log(p), -np.log(1 - p))
-        intercept, a, b = fit_rising(design, y, np.array([0, RIDGE, RIDGE])).T
+        intercept, a, b = fit_rising(design, y, np.array([0, RIDGE, RIDGE]), w=w).T
         return {"intercept": intercept, "a": a, "b": b}
 
     def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:
@@ -163,8 +191,8 @@ class Isotonic(Map):
 
     name = "isotonic"
 
-    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
-        knots, levels = fit_isotonic(p, y)
+    def fit_batch(self, p: Floats, y: Floats, w: Floats | None = None) -> Parameters:
+        knots, levels = fit_isotonic(p, y) if w is None else fit_weighted_isotonic(p, y, w)
         return {"knots": knots, "levels": levels}
 
     def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:

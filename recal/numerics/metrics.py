@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from recal.numerics.checks import Floats, as_count, as_pair
+from recal.numerics.checks import Floats, Integers, as_count, as_pair
 from recal.numerics.logistic import clip
 
 Measure = Callable[[Floats, Floats], Floats]
@@ -55,9 +55,17 @@ def batch_brier(y: Floats, p: Floats) -> Floats:
 
 
 def batch_log_loss(y: Floats, p: Floats) -> Floats:
-    p = clip(p)
-    loss: Floats = -(y * np.log(p) + (1 - y) * np.log(1 - p)).mean(axis=-1)
+    loss: Floats = row_log_loss(y, p).mean(axis=-1)
     return loss
+
+
+def row_log_loss(y: Floats, p: Floats) -> Floats:
+    p = clip(p)
+    return -(y * np.log(p) + (1 - y) * np.log(1 - p))
+
+
+def weighted(values: Floats, w: Floats | None) -> Floats:
+    return values if w is None else values * w
 
 
 def net_benefit(y: Floats, p: Floats, threshold: float) -> Floats:
@@ -84,10 +92,19 @@ def reliability(y: Floats, p: Floats, bins: int = 10) -> Reliability:
 
 
 def bin_sums(p: Floats, values: Floats, bins: int) -> Floats:
-    index = np.minimum((p * bins).astype(np.intp), bins - 1)
-    index += bins * np.arange(len(p))[:, None]
-    sums = np.bincount(index.ravel(), values.ravel(), minlength=len(p) * bins)
-    return np.asarray(sums, dtype=np.float64).reshape(len(p), bins)
+    return sums_by(np.minimum((p * bins).astype(np.intp), bins - 1), values, bins)
+
+
+def totals(index: Integers, values: Floats) -> Floats:
+    """The sum of the values at each index."""
+    return np.asarray(np.bincount(index, values), dtype=np.float64)
+
+
+def sums_by(index: Integers, values: Floats, length: int) -> Floats:
+    """Within each repeat, the sum of the values at each index."""
+    index = index + length * np.arange(len(index))[:, None]
+    sums = np.bincount(index.ravel(), values.ravel(), minlength=len(index) * length)
+    return np.asarray(sums, dtype=np.float64).reshape(len(index), length)
 
 
 MEASURES: dict[str, Measure] = {"ece": batch_ece, "brier": batch_brier, "log_loss": batch_log_loss}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recal.numerics.checks import Floats, has_both_classes
-from recal.numerics.maps import Map, Parameters
+from recal.numerics.maps import Map, Parameters, refuse_weights
 
 
 class Always(Map):
@@ -13,7 +13,8 @@ class Always(Map):
         self.name = recalibrator.name
         self.recalibrator = recalibrator
 
-    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
+    def fit_batch(self, p: Floats, y: Floats, w: Floats | None = None) -> Parameters:
+        refuse_weights(self, w)
         return {"p": p, "y": y}
 
     def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:

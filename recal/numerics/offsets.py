@@ -1,0 +1,22 @@
+"""A grid of offsets in logits, and the evidence for each. Bands of risk and sites both use it."""
+
+import numpy as np
+
+from recal.numerics.checks import Floats
+from recal.numerics.logistic import logit
+
+# Fine near zero, where precision matters most, and reaching five logits.
+OFFSETS = 0.35 * np.sinh(np.linspace(-3.35, 3.35, 41))
+NO_OFFSET = (np.arange(len(OFFSETS)) == len(OFFSETS) // 2).astype(np.float64)
+
+
+def normal_prior(spread: float, centre: float = 0.0) -> Floats:
+    density: Floats = np.exp(-0.5 * ((OFFSETS - centre) / spread) ** 2) * np.gradient(OFFSETS)
+    return density / float(density.sum())
+
+
+def log_likelihood_ratio(size: Floats, events: Floats, risk: Floats, offset: Floats) -> Floats:
+    """For `events` in `size` rows, of moving their common `risk` by `offset`. All broadcast."""
+    score = logit(risk)
+    normaliser: Floats = np.logaddexp(0, score + offset) - np.logaddexp(0, score)
+    return events * offset - size * normaliser

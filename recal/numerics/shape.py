@@ -1,0 +1,131 @@
+"""The hypothesis that can take any shape: a base curve, with an offset in each band of risk.
+
+From band to band the offset wanders and sometimes jumps, as a Markov chain on a grid, so the
+forward–backward algorithm gives its exact posterior. Several chains are averaged, from calm to
+restless, and the result is made to rise.
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy.linalg import expm
+from scipy.optimize import isotonic_regression
+from scipy.special import logsumexp, softmax
+
+from recal.numerics.checks import Floats, Integers
+from recal.numerics.curves import spanned
+from recal.numerics.isotonic import interpolate, padded
+from recal.numerics.logistic import logit, sigmoid
+from recal.numerics.metrics import sums_by
+from recal.numerics.offsets import NO_OFFSET, OFFSETS, log_likelihood_ratio, normal_prior
+
+SHAPE_PRIOR = 0.04
+MAX_BANDS = 256
+# Over the whole range of risk: the grid steps that the offset wanders, and its number of jumps.
+CHAINS = ((0, 4), (0, 24), (6, 1), (14, 2), (36, 6))
+# Where a chain starts, and where it lands after a jump.
+LANDING = 0.4 * NO_OFFSET + 0.45 * normal_prior(0.5) + 0.15 * normal_prior(1.5)
+
+
+def positions(p: Floats, w: Floats) -> Floats:
+    """Each risk's place from 0 to 1, by which bands are cut. Equal risks share a place.
+
+    It mixes the share of rows below it, their share of the information, and the risk itself, so
+    that neither a rare outcome's few high risks nor a thin tail is lumped with the rest.
+    """
+    order = np.argsort(p, axis=1, kind="stable")
+    p, w = (np.take_along_axis(values, order, axis=1) for values in (p, w))
+    information = w * (p * (1 - p) + 1e-12)
+    mass = 0.4 * w / w.sum(axis=1, keepdims=True)
+    mass += 0.3 * information / information.sum(axis=1, keepdims=True)
+    after = mass.cumsum(axis=1)
+    changes = np.diff(p, axis=1, prepend=-1, append=2) != 0
+    start = np.maximum.accumulate(np.where(changes[:, :-1], after - mass, 0), axis=1)
+    end = np.minimum.accumulate(np.where(changes[:, 1:], after, 1)[:, ::-1], axis=1)[:, ::-1]
+    place = np.empty_like(p)
+    # The nudge keeps round shares off a band's edge, where rounding would decide.
+    np.put_along_axis(place, order, (start + end) / 2 + 0.3 * spanned(p) + 1e-7, axis=1)
+    return place.clip(0, 1 - 1e-9)
+
+
+def fit_shape(
+    p: Floats, y: Floats, w: Floats, bases: list[Floats], support: Floats
+) -> tuple[dict[str, Floats], Floats]:
+    """Knots, levels and their spread, all in logits, and the log evidence.
+
+    `bases` are risks for the same rows, and `support` has the log evidence for each.
+    """
+    bands = int(np.clip(2 * np.sqrt(w.sum(axis=1).max().round(6)), 4, MAX_BANDS))
+    band: Integers = (positions(p, w) * bands).astype(np.int64)
+    size, events, total = (sums_by(band, values, bands) for values in (w, w * y, w * p))
+    divisor = np.where(size > 0, size, 1)
+    base = np.stack([sums_by(band, w * risks, bands) / divisor for risks in bases], axis=1)
+
+    ratio = log_likelihood_ratio(
+        size[:, None, :, None], events[:, None, :, None], base[..., None], OFFSETS
+    )
+    posterior, factor = _forward_backward(ratio)
+    joint = factor + support[:, None] - np.log(len(CHAINS) * len(bases))
+    posterior = (softmax(joint, axis=(1, 2))[..., None, None] * posterior).sum(axis=1)
+
+    scores = logit(base)[..., None] + OFFSETS
+    risk, score, square = (
+        (posterior * values).sum(axis=3).sum(axis=1)
+        for values in (sigmoid(scores), scores, scores**2)
+    )
+    spread = np.sqrt(np.maximum(square - score**2, 0))
+    return _rising(size, total / divisor, risk, spread), logsumexp(joint, axis=(1, 2))
+
+
+def shape_scores(knots: Floats, levels: Floats, p: Floats) -> Floats:
+    """The logit of the new risk: linear between knots, and keeping its offset beyond them."""
+    score = logit(p)
+    beyond: Floats = score - score.clip(knots[:, :1], knots[:, -1:])
+    return interpolate(score, knots, levels) + beyond
+
+
+def _forward_backward(ratio: Floats) -> tuple[Floats, Floats]:
+    """From log likelihood ratios of shape (repeats, bases, bands, offsets), for each chain.
+
+    Returns the posterior, of shape (repeats, chains, bases, bands, offsets), and log Bayes factors.
+    """
+    repeats, bases, bands, _ = ratio.shape
+    peak = ratio.max(axis=3, keepdims=True)
+    likelihood = np.moveaxis(np.exp(ratio - peak), 2, 0)[:, :, None]
+    forward, backward = _transitions(bands)
+    beliefs = np.empty((bands, repeats, len(CHAINS), bases, len(OFFSETS)))
+    scales = np.empty((*beliefs.shape[:-1], 1))
+    expected = LANDING
+    for band in range(bands):
+        beliefs[band] = expected * likelihood[band]
+        scales[band] = beliefs[band].sum(axis=3, keepdims=True)
+        beliefs[band] /= scales[band]
+        expected = beliefs[band] @ forward
+    later = np.ones_like(beliefs[0])
+    for band in reversed(range(bands)):
+        beliefs[band] *= later
+        later = (later * likelihood[band] / scales[band]) @ backward
+    factor = np.log(scales[..., 0]).cumsum(axis=0)[-1] + peak[..., 0].sum(axis=2)[:, None]
+    return np.moveaxis(beliefs, 0, 3), factor
+
+
+@cache
+def _transitions(bands: int) -> tuple[Floats, Floats]:
+    states = len(OFFSETS)
+    wander = np.eye(states, k=1) + np.eye(states, k=-1)
+    wander -= np.diag(wander.sum(axis=1))
+    jump = LANDING - np.eye(states)
+    rates = np.array([steps**2 / 2 * wander + jumps * jump for steps, jumps in CHAINS])
+    forward = np.maximum(expm(rates / bands), 1e-30)
+    return forward, forward.transpose(0, 2, 1).copy()
+
+
+def _rising(size: Floats, mean: Floats, risk: Floats, spread: Floats) -> dict[str, Floats]:
+    fits = []
+    for repeat, used in enumerate(size > 0):
+        levels = isotonic_regression(risk[repeat, used], weights=size[repeat, used]).x
+        # Rounding can put the means of two close bands out of order.
+        knots = np.maximum.accumulate(logit(mean[repeat, used]))
+        fits.append((knots, logit(levels), spread[repeat, used]))
+    names = ("shape_knots", "shape_levels", "shape_spread")
+    return dict(zip(names, map(padded, zip(*fits, strict=True)), strict=True))

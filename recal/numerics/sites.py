@@ -1,0 +1,148 @@
+"""Partial pooling: each group departs from a common curve as far as the evidence carries it.
+
+A group has an offset and a slope, found by quadrature on a grid. How much groups differ is learnt
+from all of them together, by averaging over priors that run from "not at all" to "greatly".
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from recal.numerics.checks import Floats, Integers
+from recal.numerics.logistic import logit, sigmoid
+from recal.numerics.metrics import totals
+from recal.numerics.offsets import NO_OFFSET, OFFSETS, log_likelihood_ratio, normal_prior
+from recal.numerics.rows import Rows
+from recal.numerics.shape import positions
+
+BANDS = 16
+LOG_SLOPES = 0.2 * np.sinh(np.linspace(-2.5, 2.5, 13))
+# Prior weight; the share of groups that differ; and the spread of their offsets and log slopes.
+# These were settled in simulation and then frozen: the real sites must never tune them.
+VARIATIONS = (
+    (0.50, 0.0, 1.0, 0.3),
+    (0.07, 1.0, 0.1, 0.03),
+    (0.08, 1.0, 0.2, 0.06),
+    (0.08, 1.0, 0.35, 0.1),
+    (0.07, 1.0, 0.6, 0.15),
+    (0.05, 1.0, 1.0, 0.25),
+    (0.02, 1.0, 1.8, 0.5),
+    (0.05, 1.0, 0.2, 0.35),
+    (0.08, 0.1, 1.0, 0.3),
+)
+# A logit further than this from its group's centre gets no more leverage.
+REACH = 4
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Rows gathered by group and band. `base` has one column of risks for each common curve."""
+
+    index: Integers
+    group: Integers
+    size: Floats
+    events: Floats
+    base: Floats
+    centre: Floats
+
+    def over_grid(self, function: Callable[[slice, Floats], Floats]) -> Floats:
+        """Sums within groups, of shape (groups, bases, offsets, slopes).
+
+        `function` takes some cells, and how far each point of the grid would move their logits.
+        """
+        sums = np.zeros((*self.centre.shape, len(OFFSETS), len(LOG_SLOPES)))
+        for start in range(0, len(self.group), 1000):
+            part = slice(start, start + 1000)
+            lever = (logit(self.base[part]) - self.centre[self.group[part]]).clip(-REACH, REACH)
+            moves = OFFSETS[:, None] + np.expm1(LOG_SLOPES) * lever[..., None, None]
+            groups, firsts = np.unique(self.group[part], return_index=True)
+            sums[groups] += np.add.reduceat(function(part, moves), firsts)
+        return sums
+
+    def sums_of_risk(self, weights: Floats) -> Floats:
+        """Within each group, the sum of weight × true risk, at each point of the grid."""
+        return self.over_grid(
+            lambda part, moves: (
+                weights[part, None, None, None]
+                * sigmoid(logit(self.base[part])[..., None, None] + moves)
+            )
+        )
+
+
+@dataclass(frozen=True)
+class Sites:
+    """`posterior` has shape (groups, bases, offsets, slopes), and `new_site` the last three."""
+
+    cells: Cells
+    posterior: Floats
+    new_site: Floats
+    chance_of_difference: float
+
+    @property
+    def parameters(self) -> dict[str, Floats]:
+        weights = self.new_site.sum(axis=(1, 2))
+        by_base = self.posterior / np.maximum(weights, 1e-300)[:, None, None]
+        centre = self.cells.centre
+        # The offset that gives the posterior mean risk, which a mean of logits would not.
+        risk = np.vecdot(by_base.sum(axis=3), sigmoid(centre[..., None] + OFFSETS))
+        return {
+            "group_weights": weights,
+            "group_centres": centre,
+            "group_offsets": logit(risk) - centre,
+            "group_slopes": by_base.sum(axis=2) @ np.exp(LOG_SLOPES),
+        }
+
+
+def fit_sites(rows: Rows, bases: list[Floats], log_odds: Floats) -> Sites:
+    """`bases` are the common curves' risks for the rows, and `log_odds` is their support."""
+    cells = _cells(rows, bases)
+    size, events = (values[:, None, None, None] for values in (cells.size, cells.events))
+    ratio = cells.over_grid(
+        lambda part, moves: log_likelihood_ratio(
+            size[part], events[part], cells.base[part][..., None, None], moves
+        )
+    )
+    peak = ratio.max(axis=(2, 3))
+    likelihood = np.exp(ratio - peak[..., None, None])
+    priors = np.array([_prior(*variation[1:], rows.mean(rows.p)) for variation in VARIATIONS])
+    marginal = np.tensordot(likelihood, priors, ((2, 3), (1, 2))) + 1e-300
+    support = (np.log(marginal) + peak[..., None]).sum(axis=0) + log_odds[:, None]
+    weights = softmax(support + np.log([variation[0] for variation in VARIATIONS]))
+    posterior = np.tensordot(weights / marginal, priors, 1) * likelihood
+    return Sites(cells, posterior, np.tensordot(weights, priors, 1), float(weights[:, 1:].sum()))
+
+
+def site_risks(parameters: dict[str, Floats], bases: list[Floats], group: Integers) -> Floats:
+    """A negative `group` is a new site, which is as the common curves say."""
+    risks = np.zeros(len(group))
+    for place, base in enumerate(bases):
+        centre, offset, slope = (
+            parameters[f"group_{name}"][group, place] for name in ("centres", "offsets", "slopes")
+        )
+        move = offset + (slope - 1) * (logit(base) - centre).clip(-REACH, REACH)
+        own = np.where(group >= 0, sigmoid(logit(base) + move), base)
+        risks += parameters["group_weights"][place] * own
+    return risks
+
+
+def _cells(rows: Rows, bases: list[Floats]) -> Cells:
+    w, groups = rows.evidence, len(rows.group_labels)
+    band = (positions(rows.p[None], w[None])[0] * BANDS).astype(np.int64)
+    keys, index = np.unique(np.asarray(rows.group) * BANDS + band, return_inverse=True)
+    size, group = totals(index, w), keys // BANDS
+    sums = np.column_stack([totals(index, w * base) for base in bases])
+    in_group = np.column_stack([np.bincount(group, column, groups) for column in sums.T])
+    centre = logit(in_group / np.maximum(np.bincount(group, size, groups), 1e-300)[:, None])
+    base = sums / np.maximum(size, 1e-300)[:, None]
+    return Cells(index, group, size, totals(index, w * rows.y), base, centre)
+
+
+def _prior(share: float, spread: float, slope_spread: float, rate: float) -> Floats:
+    # Offsets about zero would raise a rare outcome's mean risk. This centre leaves it as it is.
+    centre = -(spread**2) * (0.5 - rate) / (1 + spread**2 * rate * (1 - rate))
+    slopes = np.exp(-0.5 * (LOG_SLOPES / slope_spread) ** 2) * np.gradient(LOG_SLOPES)
+    differing = np.outer(normal_prior(spread, centre), slopes / slopes.sum())
+    alike = np.outer(NO_OFFSET, np.arange(len(LOG_SLOPES)) == len(LOG_SLOPES) // 2)
+    return np.asarray(share * differing + (1 - share) * alike, dtype=np.float64)
