@@ -4,6 +4,7 @@ import argparse
 import io
 import json
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -11,13 +12,13 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from recal.advice.planner import plan
-from recal.advice.verdict import advise
 from recal.display.report import write_report
 from recal.display.text import advice_screen, grid_screen, plan_screen
 from recal.errors import InputError
+from recal.files.advising import advise_on
 from recal.files.apply import NEW_COLUMN, apply_map
 from recal.files.disk import check_outputs, write_text, writing
-from recal.files.predictions import read_predictions
+from recal.files.predictions import DESIGN, read_predictions
 from recal.files.saved_maps import load_map, save_map
 from recal.files.values import SCALES
 from recal.study.grid import run_grid
@@ -54,30 +55,55 @@ def _grid(args: argparse.Namespace) -> None:
 
 def _advise(args: argparse.Namespace) -> None:
     check_outputs([args.report, args.save], [args.file])
-    rows = read_predictions(
-        args.file, args.prediction, args.outcome, args.event, args.scale, args.sheet
-    )
-    advice = advise(rows.y, rows.p)
+    if (args.time is None) != (args.horizon is None):
+        raise InputError(
+            "--time and --horizon go together: the follow-up, and when the risks apply"
+        )
+    options = [args.prediction, args.outcome, args.event, args.scale, args.sheet, args.competing]
+    read = read_predictions(args.file, *options, **{flag: getattr(args, flag) for flag in DESIGN})
+    advice = advise_on(read, args.horizon, args.threshold)
+    commands = _commands_to_apply(args)
     if args.report:
-        write_report(advice, rows.y, rows.p, args.report, provenance=rows.provenance)
+        write_report(
+            advice, read.y, read.p, args.report, provenance=read.provenance, commands=commands
+        )
     if args.save:
         save_map(advice.map, args.save)
     if args.json:
-        columns = {"prediction": rows.prediction, "outcome": rows.outcome}
-        _print_json({**advice.to_dict(), "columns": columns, "missing": len(rows.missing_lines)})
+        source = {"columns": read.columns, "scale": read.scale, "missing": len(read.missing_lines)}
+        _print_json({**advice.to_dict(), **source})
     else:
-        print(advice_screen(advice, rows.provenance))
+        print(advice_screen(advice, read.provenance, commands))
+
+
+def _commands_to_apply(args: argparse.Namespace) -> list[str]:
+    saved = args.save if args.save not in (None, "-") else None
+    applying = f"recal apply {shlex.quote(saved or 'map.json')} NEW.csv --output OUT.csv"
+    if saved:
+        return [applying]
+    flags = ["prediction", "outcome", "event", "scale", "sheet", *DESIGN, "horizon"]
+    given = [(flag, getattr(args, flag)) for flag in flags] + [
+        ("competing", v) for v in args.competing
+    ]
+    words = [
+        word for flag, value in given if value is not None for word in (f"--{flag}", str(value))
+    ]
+    return [shlex.join(["recal", "advise", args.file, *words, "--save", "map.json"]), applying]
 
 
 def _apply(args: argparse.Namespace) -> None:
     check_outputs([args.output], [args.map, args.file])
     options = {"prediction": args.prediction, "scale": args.scale, "sheet": args.sheet}
-    done = apply_map(load_map(args.map), args.file, args.output, **options)
+    fitted = load_map(args.map)
+    done = apply_map(fitted, args.file, args.output, by=args.by, **options)
     message = f"Wrote {done.rows:,} rows, with {NEW_COLUMN!r} computed from {done.prediction!r}."
+    if "horizon" in fitted.about:
+        message += f" These are risks by time {fitted.about['horizon']:g}."
     if done.missing:
         message += f" Left empty for want of a prediction: {done.missing:,}."
     if done.escaped:
         message += f" Cells given an apostrophe so as not to run as formulas: {done.escaped:,}."
+    message += "".join(f"\nWarning: {warning}." for warning in done.warnings)
     print(message, file=sys.stderr if args.output == "-" else sys.stdout)
 
 
@@ -131,6 +157,28 @@ def _parser() -> argparse.ArgumentParser:
     file_options(add)
     add("--outcome", metavar="COL", help="the column of outcomes")
     add("--event", metavar="VALUE", help="the outcome value whose risk is predicted")
+    add("--time", metavar="COL", help="each row's follow-up, if some ended before the horizon")
+    add("--horizon", type=float, metavar="H", help="when the risks apply, in the unit of --time")
+    add(
+        "--competing",
+        metavar="VALUE",
+        help="the outcome value of a competing event",
+        action="append",
+        default=[],
+    )
+    add("--weight", metavar="COL", help="how many people each row stands for")
+    add("--count", metavar="COL", help="how many patients were seen with each row's values")
+    add("--patient", metavar="COL", help="who each row is, if some patients have several")
+    add("--by", metavar="COL", help="the site or subgroup, each to get a verdict and a map")
+    add(
+        "--threshold",
+        type=float,
+        metavar="T",
+        help="risks at which patients are treated, such as 0.2",
+        action="extend",
+        nargs="+",
+        default=[],
+    )
     add("--json", action="store_true", help="print JSON")
     add("--report", metavar="OUT.html", help="write a self-contained report")
     add("--save", metavar="MAP.json", help="write the anchored map, whatever the verdict")
@@ -138,6 +186,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("apply", _apply, "copy a file, adding a column of recalibrated risks")
     add("map", help="a map written by advise --save")
     file_options(add)
+    add("--by", metavar="COL", help="the column of groups, if it is not the one that the map names")
     add("--output", required=True, metavar="OUT", help="the new file; - for standard output")
 
     add = command("plan", _plan, "find how many rows recalibration needs, with no data")

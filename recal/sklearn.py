@@ -1,5 +1,6 @@
 """recal's maps as a scikit-learn classifier. This needs the extra `sklearn`."""
 
+import warnings
 from copy import deepcopy
 from typing import Any, Self
 
@@ -15,11 +16,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, assert_all_finite, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
 from recal.errors import InputError
 from recal.numerics.catalogue import MAPS
 from recal.numerics.checks import Floats, look_up
+from recal.numerics.design import as_amounts
 from recal.numerics.logistic import sigmoid
 
 
@@ -48,30 +50,58 @@ class RecalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         self.map = map
         self.cv = cv
 
-    def fit(self, X: Any, y: ArrayLike, *, groups: Any = None, **fit_params: Any) -> Self:
-        """`groups` goes to the splitter, and `fit_params` to the estimator."""
-        y = column_or_1d(y, warn=True)
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """`groups` goes to the splitter, and `fit_params` to the estimator.
+
+        `sample_weight` is how many people each row stands for. The estimator gets it too, if its
+        `fit` takes one.
+        """
+        y = np.asarray(column_or_1d(y, warn=True))
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         if (kind := type_of_target(y, input_name="y", raise_unknown=True)) != "binary":
             raise InputError(f"Only binary classification is supported, but y is {kind}.")
-        X, y = indexable(X, y)
+        X = indexable(X, y)[0]
         estimator = self._estimator()
-        recalibrator = self._map()
+        recalibrator, frozen = self._map(), isinstance(estimator, FrozenEstimator)
+        weight = np.ones(len(y))
+        if sample_weight is not None:
+            weight = as_amounts(sample_weight, "weights", len(y))
+            if not weight.any():
+                raise InputError("every weight is zero")
+            if has_fit_parameter(estimator, "sample_weight"):
+                fit_params["sample_weight"] = weight
+            elif not frozen and not any(name.endswith("sample_weight") for name in fit_params):
+                warnings.warn(
+                    f"{type(estimator).__name__} takes no sample_weight, so only the map is "
+                    "weighted; for a pipeline, also pass step__sample_weight",
+                    stacklevel=2,
+                )
 
-        if isinstance(estimator, FrozenEstimator):
+        if frozen:
             self.estimator_, self.classes_ = estimator, estimator.classes_
             if len(self.classes_) != 2 or not np.isin(y, self.classes_).all():
                 raise InputError(f"y must hold the frozen estimator's two classes, {self.classes_}")
-            risks, labels = _risks(estimator, X), y
+            risks = _risks(estimator, X)
         else:
             self.classes_ = np.unique(y)
-            if len(self.classes_) < 2:
-                raise InputError("y needs two classes, but has only one class")
+            if len(np.unique(y[weight > 0])) < 2:
+                raise InputError("y needs two classes, but has only one class with any weight")
             self.estimator_ = clone(estimator).fit(X, y, **fit_params)
-            risks, labels = self._held_out(estimator, X, np.asarray(y), groups, fit_params)
+            risks = self._held_out(estimator, X, y, groups, fit_params)
 
-        self.map_ = recalibrator.fit(risks, labels == self.classes_[1])
+        held = ~np.isnan(risks)
+        weights = {} if sample_weight is None else {"sample_weight": weight[held]}
+        recalibrator.fit(risks[held], (y == self.classes_[1])[held], **weights)
+        self.map_ = recalibrator
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
@@ -100,8 +130,8 @@ class RecalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
 
     def _held_out(
         self, estimator: Any, X: Any, y: NDArray[Any], groups: Any, fit_params: dict[str, Any]
-    ) -> tuple[Floats, NDArray[Any]]:
-        """Each held-out row's risk and label. A row that is held out again counts only once."""
+    ) -> Floats:
+        """Each row's risk when it was last held out, or NaN if it never was."""
         risks = np.full(len(y), np.nan)
         pairwise = get_tags(estimator).input_tags.pairwise
         for train, test in check_cv(self.cv, y, classifier=True).split(X, y, groups):
@@ -114,8 +144,7 @@ class RecalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
             }
             fitted = clone(estimator).fit(_safe_indexing(columns, train), y[train], **own)
             risks[test] = _risks(fitted, _safe_indexing(columns, test))
-        held = ~np.isnan(risks)
-        return risks[held], y[held]
+        return risks
 
 
 def _risks(estimator: Any, X: Any) -> Floats:

@@ -20,9 +20,10 @@ def test_grid_prints_table_2_and_writes_every_row(command, tmp_path):
     assert f"25 Isotonic {change:+.4f}" in " ".join(out.split())
 
 
-def test_advise_fits_one_screen_with_the_verdict_first(command):
+def test_advise_fits_one_screen_with_what_was_read_and_then_the_verdict(command):
     lines = command("advise", EXAMPLE)[1].splitlines()
-    assert lines[0].startswith("UPDATE.")
+    assert lines[0].startswith("Read long_beach.csv")
+    assert lines[3].startswith("UPDATE.")
     assert len(lines) <= 24
     assert max(map(len, lines)) <= 80
 

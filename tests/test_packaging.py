@@ -42,6 +42,6 @@ def test_the_commands_run_in_a_new_environment(tmp_path, wheel, source):
     assert not [name for name in ("jupyter", "ipython", "scikit", "dask") if name in installed]
 
     assert "Isotonic" in run(recal, "grid", "--repeats", "3", "--jobs", "2", cwd=tmp_path)
-    assert run(recal, "advise", EXAMPLE, "--report", "r.html", cwd=tmp_path).startswith("UPDATE")
+    assert "UPDATE." in run(recal, "advise", EXAMPLE, "--report", "r.html", cwd=tmp_path)
     options = ["--prevalence", "0.5", "--auc", "0.8", "--intercept", "1", "--json"]
     assert json.loads(run(recal, "plan", *options, cwd=tmp_path))["break_even"]["platt"] > 0

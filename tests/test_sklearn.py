@@ -25,7 +25,17 @@ PIMA = recal.load_cohort("pima")
 SCALED = StandardScaler().fit_transform(PIMA.X)
 
 
-@parametrize_with_checks([RecalibratedClassifier(), RecalibratedClassifier(LinearSVC(), "platt")])
+# Here a weight is how many people a row stands for, which is not as much evidence as copies of it.
+WEIGHTS_AS_COPIES = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "weights add no evidence"
+    for kind in ("dense", "sparse")
+}
+
+
+@parametrize_with_checks(
+    [RecalibratedClassifier(), RecalibratedClassifier(LinearSVC(), "platt")],
+    expected_failed_checks=lambda _: WEIGHTS_AS_COPIES,
+)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -67,6 +77,16 @@ def test_a_frozen_estimator_is_not_refitted_and_any_few_rows_will_do():
     assert_array_equal(model.predict_proba(X)[:, 1], recal.Anchored().fit(risks, y).predict(risks))
     with pytest.raises(recal.InputError, match="frozen estimator's two classes"):
         model.fit(X, [1, 2, 1, 2])
+
+
+def test_weights_reach_the_estimator_and_the_map():
+    weight = np.where(PIMA.y, 1, 10)
+    model = RecalibratedClassifier(GaussianNB(), "platt").fit(PIMA.X, PIMA.y, sample_weight=weight)
+    rate = np.average(PIMA.y, weights=weight)
+    assert model.estimator_.class_prior_[1] == pytest.approx(rate)
+    assert np.average(model.predict_proba(PIMA.X)[:, 1], weights=weight) == pytest.approx(
+        rate, rel=0.1
+    )
 
 
 def test_splitters_that_need_groups_or_leave_rows_out():

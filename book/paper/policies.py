@@ -8,7 +8,7 @@ from scipy.special import chdtri
 
 from recal.advice.rule import RULE_MARGIN
 from recal.numerics.checks import Floats, Integers, has_both_classes
-from recal.numerics.maps import Beta, Intercept, Isotonic, Map, Parameters, Platt
+from recal.numerics.maps import Beta, Intercept, Isotonic, Map, Parameters, Platt, refuse_weights
 from recal.numerics.metrics import batch_ece, batch_log_loss
 from recal.numerics.refitting import Always, out_of_fold
 
@@ -24,7 +24,8 @@ class Policy(Map):
     def choose(self, p: Floats, y: Floats) -> Integers:
         """Each repeat's place in `candidates`, or LEAVE."""
 
-    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
+    def fit_batch(self, p: Floats, y: Floats, w: Floats | None = None) -> Parameters:
+        refuse_weights(self, w)
         choice = np.full(len(p), float(LEAVE))
         if (usable := has_both_classes(y)).any():
             choice[usable] = self.choose(p[usable], y[usable])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recal.numerics.checks import Floats
-from recal.numerics.maps import Map, Parameters
+from recal.numerics.maps import Map, Parameters, refuse_weights
 
 
 class VennAbers(Map):
@@ -14,7 +14,8 @@ class VennAbers(Map):
 
     name = "venn_abers"
 
-    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
+    def fit_batch(self, p: Floats, y: Floats, w: Floats | None = None) -> Parameters:
+        refuse_weights(self, w)
         return {"p": p, "y": y}
 
     def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:

@@ -1,13 +1,23 @@
-"""The conventional summaries of calibration, with 95% intervals."""
+"""The conventional summaries of a model's risks, with 95% intervals that respect the design."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, stdtrit
 
-from recal.numerics.checks import Floats, has_both_classes
-from recal.numerics.logistic import CLIP, derivatives, fit_logistic, logit, with_intercept
+from recal.numerics.checks import Floats
+from recal.numerics.logistic import (
+    CLIP,
+    derivatives,
+    fit_logistic,
+    linear,
+    logit,
+    sigmoid,
+    with_intercept,
+)
 from recal.numerics.pooling import Z95
+from recal.numerics.randomness import stream
+from recal.numerics.rows import Rows
 
 
 class Estimate(NamedTuple):
@@ -16,36 +26,158 @@ class Estimate(NamedTuple):
     high: float
 
 
-def observed_to_expected(y: Floats, p: Floats) -> Estimate:
+def observed_risk(rows: Rows) -> Estimate:
+    rate = rows.mean(rows.y)
+    return clopper_pearson(rate, _size(rows, rows.y - rate))
+
+
+def expected_risk(rows: Rows) -> float:
+    """The mean prediction, with censored rows included."""
+    return float(np.average(rows.p, weights=rows.presence * rows.has_outcomes))
+
+
+def observed_to_expected(rows: Rows) -> Estimate:
     """The event rate and its Clopper–Pearson interval, over the mean prediction."""
-    events, others = y.sum(), len(y) - y.sum()
-    low = betaincinv(events, others + 1, 0.025) if events else 0.0
-    high = betaincinv(events + 1, others, 0.975) if others else 1.0
-    return Estimate(*(float(rate / max(p.mean(), CLIP)) for rate in (y.mean(), low, high)))
+    rate, expected = rows.mean(rows.y), max(expected_risk(rows), CLIP)
+    # Under censoring the mean prediction comes from every row, and so adds little noise.
+    noise = rows.y - (rate if rows.follow_up else rate / expected * rows.p)
+    size = _size(rows, noise)
+    if not rows.is_plain and 0 < rate < 1:
+        # The plain interval overlooks that the predictions explain some of the outcomes' variance.
+        # A design's effect would multiply that slack, so here it is taken out.
+        size *= min(rate * (1 - rate) / max(rows.mean(noise**2), CLIP), 2)
+    return Estimate(*(end / expected for end in clopper_pearson(rate, size)))
 
 
-def intercept_in_the_large(y: Floats, p: Floats) -> Estimate | None:
+def intercept_in_the_large(rows: Rows) -> Estimate | None:
     """The calibration intercept with the slope fixed at 1; None with one class."""
-    if not has_both_classes(y):
+    if not _has_both_classes(rows):
         return None
-    return _wald(np.ones((1, 1, len(y))), y, offset=logit(p)[None])[0]
+    return _wald(np.ones((1, 1, len(rows.y))), rows, offset=_scores(rows)[None])[0]
 
 
-def intercept_and_slope(y: Floats, p: Floats) -> list[Estimate] | list[None]:
+def intercept_and_slope(rows: Rows) -> list[Estimate] | list[None]:
     """Fitted together; None where the classes do not overlap, so no finite estimate exists."""
-    score = logit(p)
-    events, others = score[y == 1], score[y == 0]
-    if not has_both_classes(y) or events.min() >= others.max() or others.min() >= events.max():
+    score = _scores(rows)
+    events, others = (score[(rows.y == value) & (rows.weight > 0)] for value in (1, 0))
+    if not _has_both_classes(rows) or events.min() >= others.max() or others.min() >= events.max():
         return [None, None]
-    return _wald(with_intercept(score[None]), y)
+    return _wald(with_intercept(score[None]), rows)
 
 
-def _wald(design: Floats, y: Floats, offset: Floats | None = None) -> list[Estimate]:
-    flat = np.zeros(design.shape[1])
-    fitted = fit_logistic(design, y[None], flat, offset=offset)
-    hessian = derivatives(fitted, design, y[None], flat, flat, offset)[2][0]
-    margins = Z95 * np.sqrt(np.diag(np.linalg.inv(hessian)))
-    return [
-        Estimate(value, value - margin, value + margin)
-        for value, margin in zip(fitted[0].tolist(), margins.tolist(), strict=True)
-    ]
+def auc(rows: Rows) -> Estimate | None:
+    """The chance that an event outranks a non-event, with DeLong's interval on the logit scale."""
+    if not _has_both_classes(rows):
+        return None
+    level = np.append(0, np.diff(rows.p) > 0).cumsum()
+    rate = rows.mean(rows.y)
+    events, others = (np.bincount(level, rows.weight * v) for v in (rows.y, 1 - rows.y))
+    others_below = (others.cumsum() - others / 2) / others.sum()
+    events_above = 1 - (events.cumsum() - events / 2) / events.sum()
+    value = float(np.clip(events @ others_below / events.sum(), 0, 1))
+    scores = np.where(
+        rows.y == 1,
+        (others_below[level] - value) / rate,
+        (events_above[level] - value) / (1 - rate),
+    )
+    # With one row of a class, or no overlap, DeLong's variance leaves out what it cannot see.
+    rarer = min(rate, 1 - rate) * rows.effective_n
+    if rarer < 1.5 or not 1e-9 < value < 1 - 1e-9:
+        return clopper_pearson(value, rarer)
+    margin = Z95 * _error(rows, scores) / (value * (1 - value))
+    return Estimate(value, *sigmoid(logit(np.array(value)) + np.array([-margin, margin])).tolist())
+
+
+def brier(rows: Rows) -> Estimate:
+    """With a normal interval on the log scale, since the errors are skewed."""
+    errors = np.square(rows.p - rows.y)
+    value = rows.mean(errors)
+    factor = float(np.exp(min(Z95 * _error(rows, errors - value) / max(value, CLIP), 50)))
+    return Estimate(value, value / factor, min(value * factor, 1))
+
+
+def ece(rows: Rows) -> float:
+    return _ece(rows.p, rows.weight * (rows.p - rows.y)) / float(rows.weight.sum())
+
+
+def ece_if_perfect(rows: Rows) -> Estimate | None:
+    """The mean and middle 95% of ECE, with outcomes drawn from the predictions. For plain rows."""
+    if not rows.is_plain:
+        return None
+    generator, p, count = stream(0, "perfect"), rows.p, rows.count.astype(np.int64)
+    scores = []
+    for _ in range(int(np.clip(500_000 // len(p), 40, 300))):
+        events = generator.random(len(p)) < p if rows.n == len(p) else generator.binomial(count, p)
+        scores.append(_ece(p, count * p - events) / rows.n)
+    return Estimate(float(np.mean(scores)), *np.quantile(scores, [0.025, 0.975]).tolist())
+
+
+def _ece(rising_risks: Floats, errors: Floats) -> float:
+    """The sum over ten bins of the size of their total error."""
+    edges = (rising_risks * 10).searchsorted(np.arange(1, 10))
+    return sum(abs(float(part.sum())) for part in np.split(errors, edges))
+
+
+def refuted_certainties(rows: Rows) -> int:
+    """How many risks of exactly 0 or 1 proved wrong."""
+    return int(rows.count[(np.abs(rows.p - rows.y) == 1) & (rows.weight > 0)].sum())
+
+
+def _scores(rows: Rows) -> Floats:
+    """Logits. If a certainty proved wrong, it is read as rounded: halfway to the nearest risk."""
+    wrong = (np.abs(rows.p - rows.y) == 1) & (rows.weight > 0)
+    low, high = (
+        np.min(gap, where=gap > 0, initial=0.05) / 2 * (wrong & (gap == 0)).any()
+        for gap in (rows.p, 1 - rows.p)
+    )
+    return logit(rows.p.clip(low, 1 - high))
+
+
+def _has_both_classes(rows: Rows) -> bool:
+    return bool((rows.weight * rows.y).any() and (rows.weight * (1 - rows.y)).any())
+
+
+def _size(rows: Rows, scores: Floats) -> float:
+    """How many plain rows would give the mean of `scores` as precisely."""
+    size = rows.effective_size(scores) if _has_both_classes(rows) else None
+    size = size or rows.effective_n
+    # Oversampling the events can beat a plain sample of as many rows; nothing else can.
+    if rows.stands_for is None:
+        size = min(
+            size, rows.worth_at_most if rows.patient is not None else float(rows.count.sum())
+        )
+    return size / _between_groups(rows, scores)
+
+
+def _between_groups(rows: Rows, scores: Floats) -> float:
+    """By what factor the variance grows if the groups, too, are a sample."""
+    groups, within = len(rows.group_labels), rows.variance(scores)
+    if groups < 2 or within == 0:
+        return 1
+    excess = rows.variance(scores, rows.group) * groups / (groups - 1) / within - 1
+    # Two or three groups say too little of their spread for Student's own factor to be of use.
+    return 1 + max(excess, 0) * float(stdtrit(max(groups - 1, 4), 0.975) / Z95) ** 2
+
+
+def _error(rows: Rows, scores: Floats) -> float:
+    return float(np.sqrt(rows.mean(scores**2) / _size(rows, scores)))
+
+
+def clopper_pearson(rate: float, size: float) -> Estimate:
+    events, others = rate * size, (1 - rate) * size
+    low = betaincinv(events, others + 1, 0.025) if events > 1e-9 else 0.0
+    high = betaincinv(events + 1, others, 0.975) if others > 1e-9 else 1.0
+    return Estimate(rate, float(low), float(high))
+
+
+def _wald(design: Floats, rows: Rows, offset: Floats | None = None) -> list[Estimate]:
+    flat, y, share = np.zeros(design.shape[1]), rows.y[None], rows.weight[None] / rows.weight.sum()
+    fitted = fit_logistic(design, y, flat, offset=offset, w=share)
+    covariance = np.linalg.inv(derivatives(fitted, design, y, flat, flat, offset, share)[2][0])
+    residual = y - sigmoid(linear(fitted, design) + (0 if offset is None else offset))
+    estimates = []
+    for place, scores in enumerate(covariance @ design[0] * residual):
+        value = float(fitted[0, place])
+        margin = Z95 * float(np.sqrt(abs(covariance[place, place]) / _size(rows, scores)))
+        estimates.append(Estimate(value, value - margin, value + margin))
+    return estimates

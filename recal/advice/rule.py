@@ -20,3 +20,10 @@ def noise_floor(n_cal: int, repeats: int = 300) -> float:
         for sets in PERFECT.sets(n_cal, repeats, test_rows=20_000)
     ]
     return max(0.0, float(np.concatenate(excess).mean()))
+
+
+def threshold(n_cal: int) -> float:
+    """The ECE above which the rule fires. Larger sets vary less, so they need fewer replays."""
+    # By this size the floor has sunk below the noise of the simulation's own test set.
+    rows = min(n_cal, 200_000)
+    return RULE_MARGIN * noise_floor(rows, int(np.clip(500_000 // rows, 1, 300)))

@@ -1,66 +1,148 @@
-"""The report's two figures."""
+"""The report's figures. Lines differ in dashes and markers too, so that they read in grey."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.special import betaincinv
+from matplotlib.ticker import MaxNLocator, NullLocator
 
-from recal.advice.evidence import fit_as_rounded
+from recal.advice.held_out import net_benefit_curves
+from recal.advice.mapping import Band, risk_bands
+from recal.advice.result import Advice
+from recal.display.advice_text import group_name
 from recal.display.labels import STYLES
 from recal.numerics.anchored import Anchored
 from recal.numerics.checks import Floats
-from recal.numerics.maps import Parameters
-from recal.numerics.metrics import net_benefit
-from recal.numerics.randomness import stream
-from recal.numerics.refitting import out_of_fold
+from recal.numerics.design import make_rows
+from recal.numerics.rows import Rows
+from recal.phrases import risk
 
-GREEN, GREY = STYLES["anchored"][0], STYLES["none"][0]
+GREEN, GREY, PALE = STYLES["anchored"][0], "#222222", "#999999"
+MOST_GROUPS = 30
 
 
-class _AsAdvised(Anchored):
-    def fit_batch(self, p: Floats, y: Floats) -> Parameters:
-        return fit_as_rounded(p, y)
+def calibration(figure: Figure, advice: Advice) -> None:
+    _calibration(figure, advice.rows, advice.map, advice.bands)
+
+
+def decision(figure: Figure, advice: Advice) -> None:
+    _decision(figure, advice.rows, [one.threshold for one in advice.decisions])
 
 
 def calibration_figure(figure: Figure, y: Floats, p: Floats, fitted: Anchored) -> None:
-    curve, spread = figure.subplots(2, 1, sharex=True, height_ratios=(4, 1))
-    top = min(1.0, max(1.05 * p.max(), 0.01))
-    grid = np.linspace(p.min(), p.max(), 200)
-    curve.plot([0, top], [0, top], color="#999999", linestyle=":", label="Perfect calibration")
-    curve.fill_between(grid, *fitted.band(grid), color=GREEN, alpha=0.2, lw=0, label="95% band")
-    curve.plot(grid, fitted.predict(grid), color=GREEN, label="Anchored map")
-
-    # Cutting at values, not ranks, keeps tied predictions in one group.
-    cuts = np.quantile(p, np.linspace(0, 1, int(np.clip(len(p) // 25, 2, 10)) + 1)[1:-1])
-    _, group = np.unique(np.searchsorted(cuts, p), return_inverse=True)
-    rows, events, total = (np.bincount(group, weights) for weights in (None, y, p))
-    low, high = (betaincinv(events + 0.5, rows - events + 0.5, tail) for tail in (0.025, 0.975))
-    curve.vlines(total / rows, low, high, color=GREY, linewidth=0.8)
-    curve.plot(total / rows, events / rows, "o", color=GREY, label="Observed, 95% interval")
-    curve.set(ylabel="Event rate", xlim=(0, top), ylim=(0, None))
-    figure.legend(loc="outside upper center", ncols=2)
-
-    edges = np.linspace(0, top, 41).tolist()
-    names = ["Events", "Others"]
-    spread.hist([p[y == 1], p[y == 0]], edges, stacked=True, color=[GREY, "#BBBBBB"], label=names)
-    spread.set(xlabel="Predicted risk", ylabel="Rows")
-    spread.legend(loc="lower center", bbox_to_anchor=(0.5, 0.9), ncols=2)
+    """The same from plain arrays."""
+    rows = make_rows(y, p)
+    _calibration(figure, rows, fitted, risk_bands(rows, fitted.predict(rows.p)))
 
 
 def decision_figure(figure: Figure, y: Floats, p: Floats) -> None:
-    order = np.lexsort((y, p))[stream(0, "folds").permutation(len(y))]
-    y, p = y[order], p[order]
-    after = out_of_fold(_AsAdvised(), p[None], y[None])[0] if len(y) > 1 else p
-    top = np.clip(np.quantile(np.maximum(p, after), 0.99), 0.02, 0.9)
-    thresholds = np.linspace(top / 50, top, 50)
+    """The same from plain arrays."""
+    _decision(figure, make_rows(y, p), [])
+
+
+def forest(figure: Figure, advice: Advice) -> None:
+    shown = dict(list(advice.groups.items())[:MOST_GROUPS])
     ax = figure.subplots()
-    for risks, name, colour, dashes in (
-        (np.ones_like(p), "Treat all", "#999999", "--"),
-        (np.zeros_like(p), "Treat none", "#999999", ":"),
-        (p, "As given", GREY, "-"),
-        (after, "Anchored, cross-validated", GREEN, "-"),
+    ends = np.array([group.pooled for group in shown.values()])
+    low, high = np.clip([ends.min() / 2, ends.max() * 2], (0.001, 2), (0.5, 1000))
+    for nudge, colour, fill, name, estimates in (
+        (
+            -0.17,
+            PALE,
+            "white",
+            "Own rows",
+            [group.observed_to_expected for group in shown.values()],
+        ),
+        (0.17, GREEN, GREEN, "Pooled", [group.pooled for group in shown.values()]),
     ):
-        benefit = [net_benefit(y, risks, threshold) for threshold in thresholds]
-        ax.plot(thresholds, benefit, label=name, color=colour, linestyle=dashes)
-    reach = max(y.mean(), 0.01)
-    ax.set(xlabel="Treatment threshold", ylabel="Net benefit", ylim=(-0.25 * reach, 1.1 * reach))
+        value, start, end = np.clip([one or (np.nan,) * 3 for one in estimates], low, high).T
+        heights = np.arange(len(shown)) + nudge
+        ax.hlines(heights, start, end, colour, linewidth=1.2)
+        ax.plot(value, heights, "o", color=colour, markerfacecolor=fill, label=name, clip_on=False)
+    ax.axvline(1, color=GREY, linestyle=":", linewidth=0.8)
+    ax.set(xscale="log", xlim=(low, high), ylim=(len(shown) - 0.5, -0.5))
+    steps = (0.25, 0.5, 1, 2, 4) if high / low < 50 else (0.01, 0.1, 1, 10, 100)
+    ticks = [tick for tick in steps if low <= tick <= high]
+    ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.set_yticks(range(len(shown)), [group_name(name, width=16) for name in shown])
+    ax.set_xlabel("Observed / expected, with 95% interval")
     figure.legend(loc="outside upper center", ncols=2)
+
+
+def _calibration(figure: Figure, rows: Rows, fitted: Anchored, bands: tuple[Band, ...]) -> None:
+    curve, spread = figure.subplots(2, 1, sharex=True, height_ratios=(4, 1))
+    predicted = np.array([band.predicted for band in bands])
+    observed, low, high = np.array([band.observed for band in bands]).T
+    last = max(_quantile(rows, 0.995), predicted.max())
+    right = min(max(1.05 * last, 1e-4), 1)
+    grid = np.linspace(np.sqrt(rows.p.min()), np.sqrt(last), 300) ** 2
+    mapped = fitted.predict(grid)
+    top = min(max(right, 1.2 * observed.max(), 1.1 * mapped.max()), 1)
+
+    diagonal = np.linspace(0, right, 200)
+    curve.plot(diagonal, diagonal, color=PALE, linestyle=":", label="Perfect")
+    curve.fill_between(grid, *fitted.band(grid), color=GREEN, alpha=0.2, lw=0, label="95% band")
+    curve.plot(grid, mapped, color=GREEN, linewidth=2, label="The map")
+    curve.vlines(predicted, low, high, color=GREY, linewidth=0.8)
+    curve.plot(predicted, observed, "o", color=GREY, label="Observed", clip_on=False)
+    figure.legend(loc="outside upper center", ncols=2)
+
+    # A rare outcome's patients would pile into one corner of even axes.
+    stretched = _quantile(rows, 0.5) < right / 6
+    power = 2 if stretched else 1
+    edges = np.linspace(0, right ** (1 / power), 31) ** power
+    for side, outcome, colour, name in (
+        (1, rows.y, GREY, "Event"),
+        (-1, 1 - rows.y, PALE, "No event"),
+    ):
+        sums = np.histogram(rows.p.clip(0, edges[-1]), edges, weights=rows.weight * outcome)[0]
+        spread.stairs(side * sums / (sums.max() or 1), edges, fill=True, color=colour, label=name)
+    spread.set_yticks([0.5, -0.5], ["Event", "No event"])
+    spread.tick_params("y", length=0)
+    _risk_axis(curve, "y", top, stretched)
+    _risk_axis(spread, "x", right, stretched)
+    curve.set_ylabel("Share who had the event")
+    spread.set_xlabel("Predicted risk" + " (square-root axes)" * stretched)
+
+
+def _decision(figure: Figure, rows: Rows, marked: list[float]) -> None:
+    rate = rows.mean(rows.y)
+    # Beyond the risks of nearly all who had the event, nobody is treated and the curves lie flat.
+    reach = max(_quantile(rows, 0.9, among_events=True), 2 * rate, *(1.2 * one for one in marked))
+    top = float(np.clip(reach, 1e-4, 0.9))
+    thresholds = np.linspace(top / 100, top, 100)
+    before, after = net_benefit_curves(rows, thresholds)
+    per = 100 if rate >= 0.03 else 1000 if rate >= 0.003 else 10_000
+    ax = figure.subplots()
+    for benefit, name, colour, dashes, width in (
+        ((rate - thresholds) / (1 - thresholds), "Treat all", PALE, "-.", 1),
+        (0 * thresholds, "Treat none", PALE, ":", 1),
+        (after, "After the map", GREEN, "-", 2.8),
+        (before, "As given", GREY, "--", 1.2),
+    ):
+        ax.plot(thresholds, per * benefit, label=name, color=colour, linestyle=dashes, lw=width)
+    for threshold in marked:
+        ax.axvline(threshold, color=PALE, linewidth=0.6)
+    height = per * (rate or top)
+    ax.set(xlabel="Treatment threshold", ylim=(-0.25 * height, 1.1 * height))
+    ax.set_ylabel(f"Net benefit per {per:,} patients")
+    _risk_axis(ax, "x", top, stretched=False)
+    figure.legend(loc="outside upper center", ncols=2)
+
+
+def _risk_axis(ax: Axes, which: str, top: float, stretched: bool) -> None:
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    if stretched:
+        scale = ax.set_xscale if which == "x" else ax.set_yscale
+        scale("function", functions=(lambda v: np.sqrt(np.abs(v)), np.square))
+        ticks = [0, *(float(f"{share * top:.1g}") for share in (0.04, 0.16, 0.45, 0.9))]
+    else:
+        ticks = list(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, top))
+    ticks = [tick for tick in ticks if 0 <= tick <= top * (1 + 1e-9)]
+    axis.set_ticks(ticks, [risk(round(min(tick, 1), 9)) for tick in ticks])
+    ax.set(**{f"{which}lim": (0, top)})
+
+
+def _quantile(rows: Rows, level: float, among_events: bool = False) -> float:
+    weights = rows.weight * rows.y if among_events and rows.mean(rows.y) else rows.weight
+    return float(np.quantile(rows.p, level, weights=weights, method="inverted_cdf"))

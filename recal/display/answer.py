@@ -5,6 +5,7 @@ from html import escape
 
 import pandas as pd
 
+from recal import phrases
 from recal.display.labels import label
 from recal.study.findings import Finding, Payoff
 from recal.study.own_cohorts import Setting
@@ -76,10 +77,7 @@ def certainty(repeats: int) -> str:
 
 
 def percent(share: float, sign: str = "") -> str:
-    """A percentage with two significant figures, or fewer where it is tiny."""
-    value = 100 * share
-    decimals = 0 if abs(value) >= 9.95 else 1 if abs(value) >= 0.995 else 2
-    return f"{value:{sign}z.{decimals}f}%".replace("-", "−")
+    return phrases.percent(share, sign).replace("-", "−")
 
 
 def break_even_row(payoff: Payoff, sizes: list[int], brier: float) -> "pd.Series[str]":

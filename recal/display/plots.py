@@ -1,6 +1,7 @@
 """The figures that more than one page draws. Each function draws on axes that it is given."""
 
 import io
+import warnings
 from collections.abc import Iterable, Mapping
 from itertools import cycle
 from typing import Any
@@ -114,7 +115,9 @@ def plan_figure(figure: Figure, curves: pd.DataFrame) -> None:
 
 def rendered(draw: Any, size: tuple[float, float], file_format: str = "svg") -> bytes:
     """Call `draw(figure)` and return the file, leaving pyplot's state alone."""
-    with mpl.rc_context(STYLE):
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        # A reader's label may use letters that the font lacks. The table beside it has them.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=size)
         draw(figure)
         return saved(figure, file_format)

@@ -1,61 +1,84 @@
-"""The advice as one self-contained HTML page."""
+"""The advice as one self-contained HTML page, and in short for a notebook."""
 
 import base64
-from importlib.metadata import version
-from importlib.resources import files
+from collections.abc import Sequence
+from datetime import date
+from functools import partial
+from typing import Any
 
 import jinja2
 from numpy.typing import ArrayLike
 
-from recal.advice.verdict import Advice
-from recal.display.text import FOOTNOTE, figures
+from recal import phrases
+from recal.advice.result import Advice
+from recal.display import advice_text
+from recal.display.next_steps import IN_PYTHON, methods_paragraph, next_step
 from recal.errors import InputError
 from recal.files.disk import PathLike, write_text
-from recal.numerics.checks import as_pair
+from recal.numerics.checks import as_probabilities, as_vector
 
 
 def write_report(
-    advice: Advice, y: ArrayLike, p: ArrayLike, path: PathLike, *, provenance: str = ""
+    advice: Advice,
+    y: ArrayLike,
+    p: ArrayLike,
+    path: PathLike,
+    *,
+    provenance: str = "",
+    commands: Sequence[str] = IN_PYTHON,
 ) -> None:
-    """Write the report for `advice = advise(y, p)`. `provenance` says where the rows came from."""
-    # Imported here so that `import recal` does not load matplotlib.
-    from recal.display.advice_plots import calibration_figure, decision_figure
-    from recal.display.plots import rendered
+    """Write the report for `advice = advise(y, p, ...)`, as one page that needs no network.
 
-    y, p = as_pair(y, p)
-    if (len(y), y.sum()) != (advice.n, advice.events):
+    `provenance` says where the rows came from, and `commands` how to put the map to use.
+
+    >>> import pathlib, recal, tempfile
+    >>> y, p = [0, 0, 1, 0, 1], [0.1, 0.3, 0.4, 0.7, 0.9]
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_report(recal.advise(y, p), y, p, path := pathlib.Path(folder, "report.html"))
+    ...     "Undecided" in path.read_text("utf-8")
+    True
+    """
+    rows, y, p = advice.rows, as_vector(y, "outcomes"), as_probabilities(p)
+    same = len(y) == len(p) > rows.origin.max() and (p[rows.origin] == rows.p).all()
+    if not same or (advice.horizon is None and (y[rows.origin] != rows.y).any()):
         raise InputError("these are not the rows on which the advice was given")
-    calibration = rendered(lambda figure: calibration_figure(figure, y, p, advice.map), (6.4, 5.4))
-    decision = rendered(lambda figure: decision_figure(figure, y, p), (6.4, 4))
-    template = files("recal.display").joinpath("report.html").read_text(encoding="utf-8")
-    page = jinja2.Template(template, autoescape=True).render(
-        advice=advice,
-        figures=figures(advice),
-        footnote=FOOTNOTE,
+    page = _render(
+        "report.html",
+        advice,
         provenance=provenance,
+        commands=commands,
+        today=date.today().isoformat(),
         methods=methods_paragraph(advice),
-        calibration=base64.b64encode(calibration).decode(),
-        decision=base64.b64encode(decision).decode(),
+        pictures=_pictures(advice),
     )
     write_text(path, page)
 
 
-def methods_paragraph(advice: Advice) -> str:
-    shown = {name: value.partition(";")[0] for name, value in figures(advice)}
-    decision = {
-        "update": "The evidence favoured updating, so the map was applied to the predictions.",
-        "keep": "The possible gain was negligible, so the model was left unchanged.",
-        "undecided": "The sample was too small to show whether updating would help.",
+def short_form(advice: Advice) -> str:
+    return _render("summary.html", advice, commands=IN_PYTHON)
+
+
+def _pictures(advice: Advice) -> dict[str, str]:
+    # Imported here so that `import recal` does not load matplotlib.
+    from recal.display import advice_plots
+    from recal.display.plots import rendered
+
+    # Narrow, so that their text can still be read on a phone.
+    drawings = {
+        "calibration": (partial(advice_plots.calibration, advice=advice), (4.2, 5.2)),
+        "decision": (partial(advice_plots.decision, advice=advice), (4.2, 3.8)),
     }
-    return (
-        f"Calibration was assessed in {advice.n:,} individuals, of whom {advice.events:,} had the "
-        f"event ({advice.expected_events:,.1f} expected). With 95% intervals in brackets, the "
-        f"ratio of observed to expected events was {shown['Observed / expected']}, the "
-        f"calibration intercept with the slope fixed at 1 was "
-        f"{shown['Intercept, slope fixed at 1']}, and the calibration slope was {shown['Slope']}. "
-        f"A recalibration map was fitted to the same individuals with recal "
-        f"{version('recal-paper')}, by Bayesian averaging over the unchanged model (prior weight "
-        "one half) and five monotone logistic updates. Its expected reduction in the Brier score "
-        f"of {shown['Brier score']} was {shown['Brier gain, anchored map*']}, a posterior "
-        f"estimate that has not been validated on separate data. {decision[advice.verdict]}"
+    if advice.groups:
+        height = 1.4 + 0.26 * min(len(advice.groups), advice_plots.MOST_GROUPS)
+        drawings["forest"] = (partial(advice_plots.forest, advice=advice), (4.2, height))
+    return {name: base64.b64encode(rendered(*one)).decode() for name, one in drawings.items()}
+
+
+def _render(template: str, advice: Advice, **values: Any) -> str:
+    loader = jinja2.PackageLoader("recal.display", ".")
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    return environment.get_template(template).render(
+        advice=advice, text=advice_text, phrases=phrases, next_step=next_step(advice), **values
     )

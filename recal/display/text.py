@@ -1,63 +1,56 @@
 """What the command prints. Plain ASCII, so that any console can show it."""
 
 import textwrap
+from collections.abc import Sequence
 
 import pandas as pd
 
-from recal.advice.diagnostics import Estimate
 from recal.advice.planner import SMALLEST, Plan
-from recal.advice.verdict import Advice
+from recal.advice.result import Advice
+from recal.display import advice_text
 from recal.display.labels import label
+from recal.display.next_steps import next_step
 from recal.study.summaries import averaged, cells
 
 WIDTH = 80
+GROUPS_SHOWN = 5
 
 
-def figures(advice: Advice) -> list[tuple[str, str]]:
-    """The advice's figures as (name, value) pairs, for the screen and the report."""
-    low, high = advice.gain_interval
-    digits = 4 if advice.brier >= 0.05 else 6
-    rule = "recalibrate: ECE is above" if advice.rule_fires else "leave as is: its ECE limit is"
-    plain = advice.plain_change
-    return [
-        ("Rows, events", f"{advice.n:,} rows, {advice.events:,} events"),
-        ("Events expected", f"{advice.expected_events:,.1f}"),
-        ("Observed / expected", _estimate(advice.observed_to_expected, "ideal 1")),
-        ("Intercept, slope fixed at 1", _estimate(advice.intercept_slope_fixed, "ideal 0")),
-        ("Intercept, fitted with slope", _estimate(advice.intercept, "ideal 0")),
-        ("Slope", _estimate(advice.slope, "ideal 1")),
-        ("AUC", "not estimable" if advice.auc is None else f"{advice.auc:.3f}"),
-        ("Brier score", f"{advice.brier:.{digits}f}"),
-        ("ECE", f"{advice.ece:.{digits - 1}f}"),
-        ("ECE of a perfect model here", _estimate(advice.ece_if_perfect, spec=f".{digits - 1}f")),
-        (
-            "Brier gain, anchored map*",
-            f"{advice.expected_gain:z.{digits}f} ({low:z.{digits}f} to {high:z.{digits}f})",
-        ),
-        ("Plain Platt at this size*", _gain_or_cost(plain["platt"], digits)),
-        ("Plain isotonic at this size*", _gain_or_cost(plain["isotonic"], digits)),
-        ("Singh's rule, for comparison", f"{rule} {advice.rule_threshold:.3f}"),
-    ]
-
-
-FOOTNOTE = (
-    "Intervals are 95%. *Forecasts for new patients, made from these same rows; "
-    "they are not out-of-sample measurements."
-)
-
-
-def advice_screen(advice: Advice, provenance: str) -> str:
-    return "\n".join(
+def advice_screen(advice: Advice, provenance: str, commands: Sequence[str] = ()) -> str:
+    """What was read, the warnings, the verdict, what to do, and then the figures."""
+    updating = advice.verdict == "update"
+    opening = [provenance, *(f"Warning: {warning}" for warning in advice.warnings)]
+    blocks = [
+        list(map(_wrapped, filter(None, opening))),
         [
             _wrapped(f"{advice.verdict.upper()}. {advice.reason}"),
-            *(_wrapped(f"Warning: {warning}") for warning in advice.warnings),
-            "",
-            *(f"  {name:<30}{value}" for name, value in figures(advice)),
-            "",
-            _wrapped(FOOTNOTE),
-            _wrapped(provenance),
+            _wrapped(f"Next: {next_step(advice)}"),
+            *(f"  {command}" for command in commands if updating),
+        ],
+    ]
+    if advice.groups:
+        rows = advice_text.group_rows(advice, GROUPS_SHOWN, width=18)
+        rest = len(advice.groups) - GROUPS_SHOWN
+        more = [f"  ... and {rest:,} with less to gain; --json has them all."] * (rest > 0)
+        blocks.append([_wrapped(advice_text.differences(advice)), *_aligned(rows), *more])
+    elif updating:
+        old, new = zip(*advice_text.lookup(advice, 8), strict=True)
+        table = _aligned([["Old risk", *old], ["New risk", *new]])
+        blocks.append([*table, _wrapped(advice_text.equation(advice))])
+    if advice.decisions:
+        blocks.append(
+            [
+                "Decisions, before -> after the map, out of sample:",
+                *_aligned(advice_text.decision_rows(advice)),
+            ]
+        )
+    blocks.append(
+        [
+            _wrapped(f"{advice_text.sample(advice)} Intervals are 95%."),
+            *_aligned(advice_text.main_figures(advice)),
         ]
     )
+    return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
 def plan_screen(plan: Plan) -> str:
@@ -107,15 +100,9 @@ def grid_screen(results: pd.DataFrame) -> str:
     return "\n".join(lines)
 
 
-def _estimate(estimate: Estimate | None, note: str = "", spec: str = "z.2f") -> str:
-    if estimate is None:
-        return "not estimable"
-    value, low, high = (format(x, spec if abs(x) < 1e4 else ".1e") for x in estimate)
-    return f"{value} ({low} to {high})" + (f"; {note}" if note else "")
-
-
-def _gain_or_cost(change: float, digits: int) -> str:
-    return f"would {'cost' if change > 0 else 'gain'} {abs(change):.{digits}f}"
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _wrapped(text: str) -> str:

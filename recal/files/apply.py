@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recal.errors import InputError
-from recal.files.cells import kept_as_text, tidy
+from recal.files.cells import is_value, kept_as_text, tidy
 from recal.files.delimited import Text
 from recal.files.disk import PathLike, check_outputs, writing
-from recal.files.names import PREDICTION
+from recal.files.names import PREDICTION, named
 from recal.files.table import Table, open_table
-from recal.files.values import refuse_labels, risks
+from recal.files.values import labels, refuse_labels, risks, scale_of
+from recal.numerics.anchored import Anchored
 from recal.numerics.maps import Map
+from recal.phrases import counted, listed
 
 NEW_COLUMN = "recalibrated"
 _DELIMITER_OF = {".csv": ",", ".tsv": "\t"}
@@ -25,13 +28,19 @@ _UNWRITABLE = {".xls", ".xlsm", ".xlsb", ".ods", ".dta", ".sav", ".rds", ".parqu
 Added = dict[int, str | float]
 
 
-class Applied(NamedTuple):
+class _Counts(NamedTuple):
     """The column read, the rows seen, those without a prediction, and cells marked as text."""
 
     prediction: str
     rows: int
     missing: int
     escaped: int
+
+
+class Applied(_Counts):
+    """It unpacks to the four counts. `warnings` has whatever was assumed or skipped."""
+
+    warnings: tuple[str, ...] = ()
 
 
 def apply_map(
@@ -42,6 +51,7 @@ def apply_map(
     prediction: str | None = None,
     scale: str | None = None,
     sheet: str | None = None,
+    by: str | None = None,
 ) -> Applied:
     """Write `source` to `output` with the column "recalibrated", a probability, added.
 
@@ -56,8 +66,9 @@ def apply_map(
     table = open_table(source, [partial(PREDICTION.matches, chosen=prediction)], sheet)
     if NEW_COLUMN in map(tidy, table.names):
         raise InputError(f"{table.source.name} already has a column {NEW_COLUMN!r}; rename it")
-    (column,) = table.columns([PREDICTION.find(table, prediction)])
-    p = risks(column, scale)
+    places = [PREDICTION.find(table, prediction), *_group_place(fitted, table, by)]
+    column, *group_column = table.columns(places)
+    p = risks(column, scale_of(column, scale))
     if prediction is None:
         refuse_labels(column, p)
     known = ~np.isnan(p)
@@ -66,9 +77,16 @@ def apply_map(
             0, "and all the rest are empty; if they are formulas, recalculate and save"
         )
     added: Added = {table.header.line: NEW_COLUMN}
+    warnings = table.notes
     if known.any():
+        if group_column and isinstance(fitted, Anchored):
+            groups = labels(group_column[0])[known]
+            new_risks = fitted.predict(p[known], groups=groups)
+            warnings += _about_groups(fitted, groups)
+        else:
+            new_risks = fitted.predict(p[known])
         lines = np.asarray(column.lines)[known].tolist()
-        added.update(zip(lines, fitted.predict(p[known]).tolist(), strict=True))
+        added.update(zip(lines, new_risks.tolist(), strict=True))
 
     # The new column is written as the predictions are.
     mark = "," if any("," in cell for cell in column.cells) else "."
@@ -90,7 +108,39 @@ def apply_map(
             escaped = _write_new_text(stream, table, added, _DELIMITER_OF[asked], mark)
         else:
             _extend_lines(stream, table, table.source, added, mark)
-    return Applied(column.name, len(p), int((~known).sum()), escaped)
+    done = Applied(column.name, len(p), int((~known).sum()), escaped)
+    done.warnings = tuple(warnings)
+    return done
+
+
+def _group_place(fitted: Map, table: Table, by: str | None) -> list[int]:
+    if not fitted.group_labels:
+        if by is not None:
+            raise InputError("this map has no groups, so --by does not apply")
+        return []
+    if (by := by or fitted.about.get("group_column")) is not None:
+        return [named("by").find(table, by)]
+    # A map from Python knows its groups, but not their column.
+    # Numbers could be anything, such as ages, so only a worded label picks out a column.
+    worded = {label for label in fitted.group_labels if label and not is_value(label)}
+    places = list(
+        {i for row in table.sample for i, c in enumerate(row.cells) if c.strip() in worded}
+    )
+    if len(places) != 1:
+        raise InputError(f"{table.source.name}: this map has groups; name their column with --by")
+    return places
+
+
+def _about_groups(fitted: Anchored, groups: NDArray[np.object_]) -> list[str]:
+    missing = groups == ""
+    unseen = (fitted.group_codes(groups) < 0) & ~missing
+    if not missing.any() and not unseen.any():
+        return []
+    names = listed([repr(name) for name in dict.fromkeys(groups[unseen])])
+    return [
+        f"gave the risk for a new site to {counted(unseen.sum(), 'row')} with an unseen group"
+        f"{f' ({names})' if names else ''} and {counted(missing.sum(), 'row')} with a missing one"
+    ]
 
 
 def _extend_lines(stream: IO[bytes], table: Table, text: Text, added: Added, mark: str) -> None:

@@ -17,7 +17,7 @@ from recal.files.disk import PathLike
 from recal.files.names import OUTCOME, words
 from recal.files.table import Column, open_table
 from recal.files.values import numbers, outcomes
-from recal.study.cohorts import Cohort, bundled, bundled_files
+from recal.study.cohorts import Cohort, bundled, bundled_file
 from recal.study.predictors import MAX_CATEGORIES, distinct
 
 _LABELS_ROWS = re.compile(
@@ -47,7 +47,7 @@ def load_cohort(
     if not isinstance(source, str | os.PathLike):
         raise InputError("load_cohort takes a name or a path; for arrays, use Cohort(name, X, y)")
     is_name = isinstance(source, str) and source != "-" and not Path(source).suffix
-    if is_name and (source in bundled_files() or not Path(source).exists()):
+    if is_name and (bundled_file(str(source)) or not Path(source).exists()):
         if outcome is not None or event is not None or ignore:
             raise InputError(f"{source!r} is not a file, so outcome, event and ignore do not apply")
         return bundled(str(source))

@@ -1,7 +1,7 @@
 """Recognise columns by their usual names, and stop where two would do."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from recal.errors import InputError
@@ -37,11 +37,13 @@ class Role:
             return self.usual(words(name))
         return tidy(name) == tidy(chosen) or words(name) == words(chosen) != []
 
-    def find(self, table: Table, chosen: str | None, other_than: int | None = None) -> int:
+    def find(self, table: Table, chosen: str | None, taken: Mapping[str, int] | None = None) -> int:
+        """`taken` has the columns that already have a role."""
+        others = {place: role for role, place in (taken or {}).items()}
         names, flag = table.names, f"--{self.noun}"
         places = [i for i, name in enumerate(names) if self.matches(name, chosen)]
         if chosen is None:
-            places = [place for place in places if place != other_than]
+            places = [place for place in places if place not in others]
             likely = [place for place in places if self.plausible(_sampled(table, place))]
         else:
             likely = [place for place in places if names[place] == chosen.strip()]
@@ -56,9 +58,14 @@ class Role:
             remedy = f"choose with {flag}" if len(set(rivals)) > 1 else "rename one of them"
             listed = " and ".join(map(repr, rivals))
             raise InputError(f"{where}: {listed} could each be the {self.noun}; {remedy}")
-        if places[0] == other_than:
-            raise InputError(f"{where}: {chosen!r} cannot be both the prediction and the outcome")
+        if places[0] in others:
+            raise InputError(f"{where}: {chosen!r} cannot be both --{others[places[0]]} and {flag}")
         return places[0]
+
+
+def named(flag: str) -> Role:
+    """A role that a column has only when its flag names it."""
+    return Role(flag, lambda parts: False, lambda values: True)
 
 
 def _sampled(table: Table, place: int) -> set[str]:

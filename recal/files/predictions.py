@@ -1,42 +1,60 @@
-"""Read a file of predicted risks and outcomes."""
+"""Read a file of predicted risks and outcomes, with the columns that describe its design."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recal.errors import InputError
 from recal.files.disk import PathLike
-from recal.files.names import OUTCOME, PREDICTION
-from recal.files.table import open_table
-from recal.files.values import outcomes, refuse_labels, risks
+from recal.files.names import OUTCOME, PREDICTION, named
+from recal.files.table import Column, Table, open_table
+from recal.files.unflagged import suspects
+from recal.files.values import amounts, labels, outcomes, refuse_labels, risks, scale_of
 from recal.numerics.checks import Floats
+from recal.phrases import counted, listed
+
+# Each flag that names a column: the argument of `advise` that it fills, and what the column holds.
+DESIGN = {
+    "time": ("time", "follow-up"),
+    "weight": ("sample_weight", "weights"),
+    "count": ("counts", "counts"),
+    "patient": ("patients", "patients"),
+    "by": ("groups", "groups"),
+}
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """The complete rows of a file, where they came from, and the lines that were left out."""
+    """The complete rows of a file, where they came from, and what was left out or assumed.
+
+    `columns` names the column read for each flag. `design` has arguments for `advise`, and
+    `unused` the columns whose names suggest a design that no flag declared.
+    """
 
     y: Floats
     p: Floats
+    lines: Sequence[int]
+    design: dict[str, NDArray[Any]]
     source: str
-    prediction: str
-    outcome: str
+    columns: dict[str, str]
+    scale: str
     event: str
+    unused: list[Column]
     missing_lines: list[int]
-    notes: list[str]
+    warnings: list[str]
 
     @property
     def provenance(self) -> str:
-        text = (
-            f"Read {self.source}: predictions from {self.prediction!r}, outcomes from "
-            f"{self.outcome!r} (event: {self.event})."
-        )
-        if count := len(self.missing_lines):
-            lines = ", ".join(map(str, self.missing_lines[:5])) + ", ..." * (count > 5)
-            s = "s" * (count > 1)
-            text += f" Left out {count:,} row{s} with a missing value (line{s} {lines})."
-        return " ".join([text, *(f"{note.capitalize()}." for note in self.notes)])
+        parts = [
+            f"risks from {self.columns['prediction']!r} (scale: {self.scale})",
+            f"outcomes from {self.columns['outcome']!r} (event: {self.event})",
+            *(f"{DESIGN[f][1]} from {name!r}" for f, name in self.columns.items() if f in DESIGN),
+        ]
+        return f"Read {self.source}: {', '.join(parts)}."
 
 
 def read_predictions(
@@ -46,38 +64,77 @@ def read_predictions(
     event: str | None = None,
     scale: str | None = None,
     sheet: str | None = None,
+    competing: Sequence[str] = (),
+    **design: str | None,
 ) -> Predictions:
+    """`design` names a column for any of the flags in DESIGN."""
+    flags = {flag: name for flag, name in design.items() if name is not None}
+    if competing and "time" not in flags:
+        raise InputError("--competing needs --time and --horizon")
     wanted = [
         partial(PREDICTION.matches, chosen=prediction),
         partial(OUTCOME.matches, chosen=outcome),
     ]
     table = open_table(path, wanted, sheet)
-    # A column that was asked for by name is not a candidate for the other role.
-    if outcome is not None and prediction is None:
-        y_place = OUTCOME.find(table, outcome)
-        p_place = PREDICTION.find(table, None, other_than=y_place)
-    else:
-        p_place = PREDICTION.find(table, prediction)
-        y_place = OUTCOME.find(table, outcome, other_than=p_place)
-    p_column, y_column = table.columns([p_place, y_place])
-    p, y = risks(p_column, scale), outcomes(y_column, event)
+    places = _places(table, prediction, outcome, flags)
+    spare = [place for place in suspects(table.names, flags) if place not in places.values()]
+    read = table.columns([*places.values(), *spare])
+    columns = dict(zip(places, read, strict=False))
+
+    p_column, y_column = columns["prediction"], columns["outcome"]
+    scale = scale_of(p_column, scale)
+    p, y = risks(p_column, scale), outcomes(y_column, event, competing)
     if prediction is None:
         refuse_labels(p_column, p)
-
     complete = ~np.isnan(p) & ~np.isnan(y)
+    values: dict[str, NDArray[Any]] = {}
+    for flag in flags:
+        if flag in ("patient", "by"):
+            values[flag] = labels(columns[flag])
+            # A row with no site still informs the common curve.
+            complete &= (values[flag] != "") | (flag == "by")
+        else:
+            values[flag] = amounts(columns[flag], whole=flag == "count")
+            complete &= ~np.isnan(values[flag])
     if not complete.any():
         raise InputError(
-            f"{table.source.name}: no row has both {p_column.name!r} and {y_column.name!r} "
+            f"{table.source.name}: no row has {'both' if len(columns) == 2 else 'all of'} "
+            f"{' and '.join(repr(column.name) for column in columns.values())} "
             "(if they are formulas, open and save the workbook so that it stores their results)"
         )
-    an_event = y_column.cells[int(np.nanargmax(y))].strip() if np.nanmax(y) else event or "1"
+
+    lines = np.asarray(p_column.lines)
+    missing = lines[~complete].tolist()
+    warnings = [f"{note[0].upper()}{note[1:]}." for note in table.notes]
+    if missing:
+        warnings.append(
+            f"Left out {len(missing):,} of {counted(len(lines), 'row')} for a missing value "
+            f"(line{'s' * (len(missing) > 1)} {listed(list(map(str, missing[:6])))})."
+        )
+    an_event = y_column.cells[int((y == 1).argmax())].strip() if (y == 1).any() else event or "1"
     return Predictions(
         y=y[complete],
         p=p[complete],
+        lines=lines[complete].tolist(),
+        design={DESIGN[flag][0]: column[complete] for flag, column in values.items()},
         source=table.source.name,
-        prediction=p_column.name,
-        outcome=y_column.name,
+        columns={flag: column.name for flag, column in columns.items()},
+        scale=scale,
         event=repr(an_event),
-        missing_lines=np.asarray(p_column.lines)[~complete].tolist(),
-        notes=table.notes,
+        unused=[column.where(complete) for column in read[len(places) :]],
+        missing_lines=missing,
+        warnings=warnings,
     )
+
+
+def _places(
+    table: Table, prediction: str | None, outcome: str | None, flags: dict[str, str]
+) -> dict[str, int]:
+    """A column that was asked for by name is not a candidate for another role."""
+    roles = {"prediction": (PREDICTION, prediction), "outcome": (OUTCOME, outcome)}
+    roles |= {flag: (named(flag), name) for flag, name in flags.items()}
+    places: dict[str, int] = {}
+    for flag in sorted(roles, key=lambda flag: roles[flag][1] is None):
+        role, name = roles[flag]
+        places[flag] = role.find(table, name, taken=places)
+    return {flag: places[flag] for flag in roles}

@@ -10,10 +10,10 @@ from recal.errors import InputError
 from recal.files.disk import PathLike, display_name, read_bytes, write_text
 from recal.numerics.catalogue import MAPS
 from recal.numerics.checks import look_up
-from recal.numerics.maps import Map, Parameters
+from recal.numerics.maps import Map
 
 FORMAT = "recal-map"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save_map(fitted: Map, path: PathLike) -> None:
@@ -25,8 +25,10 @@ def save_map(fitted: Map, path: PathLike) -> None:
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "map": name,
+        "about": fitted.about,
+        "groups": list(fitted.group_labels),
         "parameters": {key: value.tolist() for key, value in fitted.parameters.items()},
-        "checksum": _checksum(fitted.name, fitted.parameters),
+        "checksum": _checksum(fitted, FORMAT_VERSION),
     }
     write_text(path, json.dumps(document, indent=2, allow_nan=False) + "\n")
 
@@ -55,18 +57,29 @@ def load_map(path: PathLike) -> Map:
 
 
 def _restored(document: dict[str, Any]) -> Map:
-    if document["format_version"] != FORMAT_VERSION:
-        raise ValueError(f"there is no format version {document['format_version']!r}")
+    if (version := document["format_version"]) not in (1, 2):
+        raise ValueError(f"there is no format version {version!r}")
     fitted = look_up(document["map"], MAPS, "map")()
-    parameters = {key: np.array(v, dtype=np.float64) for key, v in document["parameters"].items()}
+    fitted.restore(
+        {key: np.array(v, dtype=np.float64) for key, v in document["parameters"].items()}
+    )
+    if version > 1:
+        fitted.about, fitted.group_labels = dict(document["about"]), tuple(document["groups"])
     # One altered digit would otherwise give wrong risks in silence.
-    if document["checksum"] != _checksum(fitted.name, parameters):
+    if document["checksum"] != _checksum(fitted, version):
         raise ValueError("its values do not match their checksum")
-    fitted.restore(parameters).predict([0.5])
+    fitted.predict([0.5])
     return fitted
 
 
-def _checksum(name: str, parameters: Parameters) -> str:
+def _checksum(fitted: Map, version: int) -> str:
     """A digest of the values rather than the text, so that reformatting does no harm."""
-    values = {key: (value + 0.0).tolist() for key, value in parameters.items()}
-    return hashlib.sha256(json.dumps([name, values], sort_keys=True).encode()).hexdigest()
+    content: list[Any] = [
+        fitted.name,
+        {k: (v + 0.0).tolist() for k, v in fitted.parameters.items()},
+    ]
+    if version > 1:
+        # Some formatters write 5.0 as 5.
+        about = {k: v if isinstance(v, str) else float(v) for k, v in fitted.about.items()}
+        content += [about, fitted.group_labels]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -1,8 +1,9 @@
 """Turn a column of text into numbers, risks or outcomes. A missing value becomes NaN."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recal.errors import InputError
 from recal.files.cells import AMBIGUOUS, MISSING, NEGATIVES, TRUTH, decimal_marks, number, tidy
@@ -12,6 +13,7 @@ from recal.numerics.checks import Booleans, Floats
 from recal.numerics.logistic import sigmoid
 
 SCALES = ("probability", "percent", "logit")
+_NO_LABEL = {"", "na", "n/a", "nan", "null", "#n/a", "<na>", "#null!", "."}
 
 
 def numbers(column: Column) -> Floats:
@@ -28,32 +30,50 @@ def numbers(column: Column) -> Floats:
     return values
 
 
-def risks(column: Column, scale: str | None = None) -> Floats:
+def amounts(column: Column, whole: bool) -> Floats:
+    """Times, weights or counts."""
+    values = numbers(column)
+    _stop(column, values < 0, "is negative; correct it, or leave the cell empty")
+    if whole:
+        _stop(column, values % 1 > 0, "is not a whole number; for weights, use --weight")
+    return values
+
+
+def labels(column: Column) -> NDArray[np.object_]:
+    """Sites or patients, as they were written, so 007 is not 7. A missing one is ""."""
+    meaning = {cell: cell.strip() * (tidy(cell) not in _NO_LABEL) for cell in set(column.cells)}
+    return np.array([meaning[cell] for cell in column.cells], dtype=object)
+
+
+def scale_of(column: Column, scale: str | None = None) -> str:
+    """How the risks are written: `scale` if it is given, or what the column leaves in no doubt."""
     if scale not in (None, *SCALES):
         raise InputError(f"unknown scale {scale!r}; choose from {', '.join(SCALES)}")
-    values = _parsed(column, map(tidy, column.cells))
-    signed = np.fromiter(("%" in cell for cell in column.cells), bool, len(values))
-    bare = ~signed & ~np.isnan(values) & (values != 0)
+    if scale is not None:
+        return scale
+    values, signed, bare = _read_risks(column)
     named = set(words(column.name))
+    if "odds" in named and "log" not in named:
+        _stop(column, bare, "may be odds; convert them to risks, as odds / (1 + odds)")
+    if named & {"logit", "logits", "odds"}:
+        _stop(column, ~np.isnan(values), "may be a logit; say which with --scale")
+    _stop(column, values < 0, "is negative; if these are logits, add --scale logit")
+    if "%" in column.name or named & {"percent", "pct", "percentage"}:
+        if not (bare & (values > 1)).any():
+            _stop(column, bare, "may be a probability or a percentage; say which with --scale")
+        return "percent"
+    if signed.any():
+        _stop(column, bare, "has no % sign, unlike others; say what it is with --scale")
+        return "percent"
+    hint = "if these are percentages add --scale percent, or if logits --scale logit"
+    if (values > 1).sum() < 0.1 * len(values):
+        hint = f"few rows are, so check for a total or a slip; {hint}"
+    _stop(column, values > 1, f"is above 1; {hint}")
+    return "probability"
 
-    if scale is None:
-        if "odds" in named and "log" not in named:
-            _stop(column, bare, "may be odds; convert them to risks, as odds / (1 + odds)")
-        if named & {"logit", "logits", "odds"}:
-            _stop(column, ~np.isnan(values), "may be a logit; say which with --scale")
-        _stop(column, values < 0, "is negative; if these are logits, add --scale logit")
-        if "%" in column.name or named & {"percent", "pct", "percentage"}:
-            scale = "percent"
-            if not (bare & (values > 1)).any():
-                _stop(column, bare, "may be a probability or a percentage; say which with --scale")
-        elif signed.any():
-            _stop(column, bare, "has no % sign, unlike others; say what it is with --scale")
-        else:
-            hint = "if these are percentages add --scale percent, or if logits --scale logit"
-            if (values > 1).sum() < 0.1 * len(values):
-                hint = f"few rows are, so check for a total or a slip; {hint}"
-            _stop(column, values > 1, f"is above 1; {hint}")
 
+def risks(column: Column, scale: str) -> Floats:
+    values, signed, bare = _read_risks(column)
     if scale == "logit":
         _stop(column, signed, "is a percentage, not a logit")
         return sigmoid(values)
@@ -63,6 +83,13 @@ def risks(column: Column, scale: str | None = None) -> Floats:
     return values
 
 
+def _read_risks(column: Column) -> tuple[Floats, Booleans, Booleans]:
+    """The values, which of them have a % sign, and which others would differ if they had."""
+    values = _parsed(column, map(tidy, column.cells))
+    signed = np.fromiter(("%" in cell for cell in column.cells), bool, len(values))
+    return values, signed, ~signed & ~np.isnan(values) & (values != 0)
+
+
 def refuse_labels(column: Column, p: Floats) -> None:
     """For a column found by its name alone, which may be a flag such as high_risk."""
     known = p[~np.isnan(p)]
@@ -70,9 +97,11 @@ def refuse_labels(column: Column, p: Floats) -> None:
         _stop(column, ~np.isnan(p), "and all the rest are 0 or 1; name the risks with --prediction")
 
 
-def outcomes(column: Column, event: str | None = None) -> Floats:
-    """With `event`, that value is 1 and the one other value is 0."""
+def outcomes(column: Column, event: str | None = None, competing: Sequence[str] = ()) -> Floats:
+    """With `event`, that value is 1 and the one other value is 0. A competing event is 2."""
     meaning = {cell: _meaning(cell) for cell in dict.fromkeys(column.cells)}
+    rivals = _competing_cells(column, meaning, event, competing)
+    meaning = {cell: value for cell, value in meaning.items() if cell not in rivals}
     if len(known := set(meaning.values()) - {None}) == 1 and 0 not in known:
         # Beside a single value such as "+" or "yes", these are the other outcome and not gaps.
         meaning |= {cell: tidy(cell) for cell in meaning if tidy(cell) in NEGATIVES}
@@ -85,7 +114,7 @@ def outcomes(column: Column, event: str | None = None) -> Floats:
         third = odd[0] if len(odd) == len(levels) - 2 else levels[2]
         row = column.cells.index(first[third])
         raise column.fault(
-            row, "is a third outcome; recode it, or remove the row if it is a summary"
+            row, "is a third outcome; recode it, or if it is a competing event add --competing"
         )
     positive = 1.0 if event is None else _meaning(event)
     if event is None:
@@ -107,7 +136,23 @@ def outcomes(column: Column, event: str | None = None) -> Floats:
     code = {
         c: np.nan if value is None else float(value == positive) for c, value in meaning.items()
     }
+    code |= dict.fromkeys(rivals, 2.0)
     return np.fromiter(map(code.__getitem__, column.cells), np.float64, len(column.cells))
+
+
+def _competing_cells(
+    column: Column,
+    meaning: dict[str, float | str | None],
+    event: str | None,
+    competing: Sequence[str],
+) -> list[str]:
+    where = f"{column.source}, column {column.name!r}"
+    for value in competing:
+        if _meaning(value) == _meaning(event or "1"):
+            raise InputError(f"{where}: {value!r} cannot be both the event and --competing")
+        if _meaning(value) is None or _meaning(value) not in meaning.values():
+            raise InputError(f"{where}: --competing {value!r} is not among its values")
+    return [cell for cell, value in meaning.items() if value in map(_meaning, competing)]
 
 
 def _meaning(cell: str) -> float | str | None:

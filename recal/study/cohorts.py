@@ -140,6 +140,12 @@ def bundled_files() -> dict[str, Path]:
     }
 
 
+def bundled_file(name: str) -> Path | None:
+    """Looked for by name, since a page that listed the folders would rerun for any new file."""
+    paths = (DATA / folder / f"{name}.csv" for folder in ("paper", "external"))
+    return next((path for path in paths if name.isidentifier() and path.is_file()), None)
+
+
 def bundled(name: str) -> Cohort:
     """A fresh copy of one of the project's cohorts."""
     return _parsed(name).subset(np.arange(len(_parsed(name).y)))
@@ -149,7 +155,7 @@ def bundled(name: str) -> Cohort:
 def _parsed(name: str) -> Cohort:
     if Path(name).suffix:
         raise InputError(f"unknown cohort {name!r}; for a file, pass recal.load_cohort({name!r})")
-    frame = pd.read_csv(look_up(name, bundled_files(), "cohort"))
+    frame = pd.read_csv(bundled_file(name) or look_up(name, bundled_files(), "cohort"))
     if name == "heart4":
         # Two of its hospitals recorded an unmeasured cholesterol as zero.
         frame["chol"] = frame["chol"].replace(0, np.nan)

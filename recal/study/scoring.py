@@ -68,9 +68,12 @@ def recalibrated(holdout: Holdout, name: str, recalibrator: Any) -> Floats:
 
 
 def _is_batched(recalibrator: Any) -> bool:
-    kind = type(recalibrator)
+    kind, parent = type(recalibrator), Anchored if isinstance(recalibrator, Anchored) else Map
     # A subclass that overrides fit or predict means them to be called.
-    return isinstance(recalibrator, Map) and (kind.fit, kind.predict) == (Map.fit, Map.predict)
+    return isinstance(recalibrator, Map) and (kind.fit, kind.predict) == (
+        parent.fit,
+        parent.predict,
+    )
 
 
 def score(

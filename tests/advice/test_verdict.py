@@ -1,22 +1,27 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
 from numpy.testing import assert_allclose
-from samples import D_P, D_Y, any_sets, simulated
+from samples import D_P, D_Y, INPUTS, any_sets, simulated
 from scipy.special import expit, logit
 from scipy.stats import binomtest
+from sklearn.metrics import roc_auc_score
 
 import recal
-from recal.advice.evidence import weigh
+from paper.trials import in_the_family
+from recal.advice.judgement import judge
+from recal.advice.rule import noise_floor
 from recal.display.text import advice_screen
+from recal.numerics.design import make_rows
 
 
 def verdicts(rows, intercept, sets=200):
     p, y = simulated((sets, rows), intercept)
-    return weigh(recal.Anchored().fit_batch(p, y), p, y).verdict
+    return np.array([judge(make_rows(*pair)).verdict for pair in zip(y, p, strict=True)])
 
 
 @pytest.mark.parametrize("rows", [10, 100, 1000])
@@ -66,6 +71,7 @@ def test_one_event_at_a_risk_rounded_to_zero_does_not_decide(tmp_path):
     assert "read as rounded" in advice.warnings[0]
     recal.save_map(advice.map, tmp_path / "map.json")
     assert recal.load_map(tmp_path / "map.json").predict([0]) == advice.map.predict([0]) > 1e-3
+    assert f"position {y.argmax()} (an event at a risk of 0%)" in advice.warnings[1]
 
 
 def test_the_stated_gain_is_the_true_gain_in_a_large_sample():
@@ -88,11 +94,210 @@ def test_diagnostics_match_statsmodels_and_scipy():
     assert_allclose(advice.observed_to_expected, rates / np.mean(D_P))
 
 
-def test_plain_maps_are_forecast_to_cost_on_a_small_good_set():
-    p, y = simulated(30)
+def test_plain_maps_are_forecast_to_cost_on_small_good_sets():
+    p, y = simulated((30, 60))
+    forecasts = pd.DataFrame(recal.advise(*pair).plain_change for pair in zip(y, p, strict=True))
+    for plain in (recal.Platt(), recal.Isotonic()):
+        new = simulated((30, 2000), seed=1)[0]
+        cost = np.square(plain.recalibrate(p, y, new) - new).mean()
+        assert forecasts[plain.name].mean() == pytest.approx(cost, rel=0.5)
+
+
+@pytest.mark.parametrize("truth", [lambda p: np.where(p < 0.3, 0.1, 0.6), lambda p: 1 - p])
+def test_the_plain_forecasts_need_no_anchored_curve(truth):
+    generator = np.random.default_rng(1)
+    p = expit(generator.normal(-1, 1.2, 50_000))
+    y = generator.random(50_000) < truth(p)
+    forecast = recal.advise(y, p).plain_change
+    for plain in (recal.Platt(), recal.Isotonic()):
+        change = np.mean((plain.fit(p, y).predict(p) - truth(p)) ** 2 - (p - truth(p)) ** 2)
+        assert forecast[plain.name] == pytest.approx(change, rel=0.08, abs=1e-4)
+
+
+@pytest.mark.parametrize(("shift", "field"), [(0, "more_rows_if_right"), (-0.7, "more_rows")])
+def test_the_rows_asked_for_are_about_what_a_verdict_takes(shift, field):
+    p, y = simulated((15, 50), shift)
+    asked = [getattr(recal.advise(*pair), field) for pair in zip(y, p, strict=True)]
+    total = 50 + int(np.median([rows for rows in asked if rows]))
+    assert total < 10_000
+    assert (verdicts(total, shift, sets=40) != "undecided").mean() > 0.6
+    assert (verdicts(total // 6, shift, sets=40) != "undecided").mean() < 0.5
+
+
+def test_the_ece_of_a_perfect_model_matches_its_simulation():
+    p, y = simulated(300)
+    generator = np.random.default_rng(5)
+    scores = [recal.ece(generator.random(300) < p, p) for _ in range(1000)]
+    expected = [np.mean(scores), *np.quantile(scores, [0.025, 0.975])]
+    assert_allclose(recal.advise(y, p).ece_if_perfect, expected, rtol=0.15)
+
+
+@pytest.mark.parametrize(("shift", "fires"), [(0, False), (-1, True)])
+def test_the_manuscripts_rule_is_reported(shift, fires):
+    p, y = simulated(2000, shift, seed=2)
+    p = expit(3 * logit(p))  # near 0 and 1, a right model's ECE is below the rule's limit
+    y = np.random.default_rng(0).random(2000) < expit(logit(p) + shift)
     advice = recal.advise(y, p)
-    assert 0 < advice.plain_change["platt"] < advice.plain_change["isotonic"]
-    assert f"{advice.more_rows:,} more rows" in advice.reason
+    assert advice.ece == pytest.approx(recal.ece(y, p))
+    assert advice.rule_threshold == 1.5 * noise_floor(2000, 250)
+    assert advice.rule_fires is (advice.ece > advice.rule_threshold) is fires
+
+
+def from_file(name):
+    rows = pd.read_csv(INPUTS / f"{name}.csv")
+    return recal.advise(rows["outcome"], rows["risk"])
+
+
+def test_a_calibrated_score_with_a_level_of_zero_is_left_alone():
+    advice = from_file("points_with_zero")
+    assert (advice.verdict != "update", advice.warnings) == (True, ())
+    levels = np.unique(advice.rows.p)
+    assert_allclose(advice.map.predict(levels), levels, atol=0.002)
+    assert advice.slope.low < 1 < advice.slope.high
+
+
+def test_one_level_that_is_off_is_named_and_mended():
+    advice = from_file("points_one_level_off")
+    assert advice.verdict == "update"
+    assert "Of 4,000 patients told 10%, about 18 in 100 had the event." in advice.reason
+    assert_allclose(advice.map.predict([0.1, 0.4]), [0.18, 0.4], atol=0.005)
+    assert not advice.equation.close_enough
+
+
+def test_no_verdict_rests_on_one_row(command):
+    printed = json.loads(command("advise", INPUTS / "outlier.csv", "--json")[1])
+    assert printed["verdict"] == "undecided"
+    assert "rests on one row, line 502" in printed["warnings"][0]
+
+
+def test_one_certain_risk_does_not_move_the_other_tail():
+    risks = from_file("one_certain_risk").map.predict([0.001, 0.005, 0.02])
+    assert_allclose(risks, [0.007, 0.012, 0.028], atol=0.002)
+
+
+def test_a_rare_outcomes_flat_slope_is_not_kept():
+    generator = np.random.default_rng(0)
+    score = generator.normal(0, 0.9, 150_000)
+    y = generator.random(150_000) < expit(-5.83 + 0.48 * score)
+    advice = recal.advise(y, expit(score - 6.14))
+    assert (advice.verdict, advice.events > 400) == ("update", True)
+    assert "too extreme" in advice.reason
+
+
+def test_keep_needs_a_prior_free_check():
+    """Risks that zigzag about the truth leave no rising map anything to gain."""
+    p = np.linspace(0.4, 0.41, 10).repeat(2000)
+    y = np.arange(20_000) % 100 < 100 * p + np.tile([8, -8], 5).repeat(2000)
+    assert recal.advise(y, p).verdict != "keep"
+
+
+def test_keep_needs_enough_rows_to_expose_a_band_of_certainties():
+    def verdict(patients):
+        counts = np.array([0, 4, 1.5, 1.5]) * patients
+        return recal.advise([1, 0, 1, 0], [0, 0, 0.5, 0.5], counts=counts).verdict
+
+    assert (verdict(1500), verdict(15_000)) == ("undecided", "keep")
+
+
+def test_the_wide_family():
+    right, faulty = (in_the_family(3000, faulty, range(25)) for faulty in (False, True))
+    assert (right["verdict"] == "keep").mean() >= 0.85
+    material = faulty[faulty["removable"] > 0.01]
+    assert len(material) > 5
+    assert (material["verdict"] == "update").all()
+    assert material["mended"].min() > 0.75
+
+
+def test_a_backwards_model_is_not_told_to_update():
+    p, y = simulated(2000, slope=-1)
+    advice = recal.advise(y, p)
+    assert (advice.verdict, advice.more_rows) == ("undecided", None)
+    assert "backwards" in advice.reason
+
+
+def test_keep_says_so_when_the_model_is_useless():
+    generator = np.random.default_rng(0)
+    p = expit(generator.normal(-1, 0.1, 20_000))
+    advice = recal.advise(generator.random(20_000) < p, p)
+    assert advice.verdict == "keep"
+    assert "hardly tells patients apart" in advice.reason
+
+
+def test_the_advices_map_is_the_anchored_map():
+    p, y = simulated(400, 0.5)
+    p = p.round(2)
+    at = np.linspace(0, 1, 21)
+    assert_allclose(
+        recal.advise(y, p).map.predict(at), recal.Anchored().fit(p, y).predict(at), atol=1e-7
+    )
+
+
+def test_the_equation_is_the_true_line_and_states_its_departure():
+    p, y = simulated(50_000, -0.5, 0.7)
+    advice = recal.advise(y, p)
+    line = advice.equation
+    assert line.close_enough
+    assert_allclose([line.intercept, line.slope], [-0.5, 0.7], atol=0.05)
+    gaps = np.abs(expit(line.intercept + line.slope * logit(p)) - advice.map.predict(p))
+    assert line.departure == pytest.approx(gaps.max(), rel=0.05)
+
+
+def test_the_intervals_for_auc_and_brier_match_the_bootstrap():
+    p, y = simulated(600, 0.3)
+    advice, picks = recal.advise(y, p), np.random.default_rng(1).integers(600, size=(600, 600))
+    assert advice.auc == pytest.approx(roc_auc_score(y, p))
+    for measure, interval in (
+        (roc_auc_score, advice.auc_interval),
+        (recal.brier, advice.brier_interval),
+    ):
+        replays = [measure(y[rows], p[rows]) for rows in picks]
+        assert_allclose(
+            interval, np.quantile(replays, [0.025, 0.975]), atol=0.3 * np.std(replays) * 2
+        )
+
+
+def test_decisions_as_given_and_after():
+    p, y = simulated(20_000, -1)
+    (decision,), truth = recal.advise(y, p, thresholds=[0.2]).decisions, expit(logit(p) - 1)
+    for risks, suffix, tolerance in ((p, "", 1e-9), (truth, "_after", 0.02)):
+        treated = risks >= 0.2
+        expected = [
+            np.mean(treated * y) - np.mean(treated * (1 - y)) / 4,
+            treated[y == 1].mean(),
+            1 - treated[y == 0].mean(),
+        ]
+        found = [
+            getattr(decision, f"{name}{suffix}")
+            for name in ("net_benefit", "sensitivity", "specificity")
+        ]
+        assert_allclose(found, expected, atol=tolerance)
+    assert decision.moved_up == 0
+    assert decision.moved_down == pytest.approx(((p >= 0.2) & (truth < 0.2)).sum(), rel=0.05)
+    with pytest.raises(recal.InputError, match=r"0\.2 for 20%"):
+        recal.advise(y, p, thresholds=[20])
+
+
+def test_decisions_after_are_out_of_sample():
+    """In sample, one patient's event would lift its own risk over the threshold."""
+    p, y = np.full(200, 0.3), np.arange(200) < 60
+    p[0] = 1e-12
+    advice = recal.advise(y, p, thresholds=[0.008])
+    assert advice.map.predict([1e-12]) > 0.008
+    assert advice.decisions[0].moved_up == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda p, y: (p / 100, y), "over 20 times"),
+        (lambda p, y: (p, y * (np.arange(len(y)) % 50 == 0)), "under a twentieth"),
+        (lambda p, y: (p, p > 0.5), "cut at one half"),
+        (lambda p, y: (np.maximum(p, 1 - p), y), "predicted class"),
+    ],
+)
+def test_doubts_about_the_numbers(change, words):
+    p, y = change(*simulated(1000))
+    assert words in " ".join(recal.advise(y, p).warnings)
 
 
 def test_row_order_is_immaterial():

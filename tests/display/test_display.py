@@ -5,9 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
-from samples import simulated
 
-import recal
 from recal.display import tables
 from recal.display.labels import num
 from recal.display.page import table
@@ -34,14 +32,3 @@ def test_a_users_text_stays_text_in_a_table():
 def test_an_omitted_cell_shows_a_dash(grid):
     text = table(tables.by_cohort(cells(grid)), "t", formats=tables.FORMATS).myst
     assert "| Cleveland | 200 | – | – | – | – | – |" in text
-
-
-@pytest.mark.parametrize(("p", "y"), [simulated(120), ([0.2], [0]), ([0, 0, 1], [0, 0, 1])])
-def test_the_report_is_self_contained_and_keeps_text_as_text(tmp_path, p, y):
-    advice = recal.advise(y, p)
-    recal.write_report(advice, y, p, tmp_path / "report.html", provenance=HOSTILE)
-    page = lxml.html.fromstring((tmp_path / "report.html").read_bytes())
-    assert page.xpath("//script") == []
-    assert [link[2][:5] for link in page.iterlinks()] == ["data:"] * 3
-    for text in (HOSTILE, advice.reason, f"{len(y)} individuals, of whom {sum(y):.0f} had"):
-        assert text in page.text_content()

@@ -220,7 +220,7 @@ def test_an_event_that_is_not_there(saved):
 def test_missing_rows_are_counted_by_line(saved):
     rows = read_predictions(saved("id,risk,y\nA,NA,NA\nB,.1,0\n\nC,,1\nD,.3\nE,.4,1\n"))
     assert (rows.p.tolist(), rows.missing_lines) == ([0.1, 0.4], [2, 5, 6])
-    assert "Left out 3 rows" in rows.provenance
+    assert rows.warnings == ["Left out 3 of 5 rows for a missing value (lines 2, 5, 6)."]
 
 
 @pytest.mark.parametrize(("module", "limit"), [(delimited, "MAX_LINES"), (disk, "MAX_BYTES")])

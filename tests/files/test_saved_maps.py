@@ -34,7 +34,7 @@ def test_files_of_format_1_still_predict_as_they_did():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 2', "version 2, newer"),
+        ('"format_version": 1', '"format_version": 3', "version 3, newer"),
         ('"format_version": 1', '"format_version": "one"', "no format version"),
         ("recal-map", "other", "not a saved map"),
         ('"platt"', '"spline"', "unknown map"),

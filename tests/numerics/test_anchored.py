@@ -1,19 +1,86 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import any_sets, simulated
+from samples import ROOT, any_sets, simulated
 from scipy.special import expit, logit, logsumexp
 from scipy.stats import norm
 
 import recal
-from recal.numerics.anchored import HYPOTHESES, IDENTITY_PRIOR
+from paper.trials import excess_brier
+from recal.numerics import shape, tails
+from recal.numerics.anchored import PRIORS
+from recal.numerics.curves import HYPOTHESES
 
 GRID = np.linspace(0, 1, 51)
 
 
-def test_the_prior_sums_to_one():
-    assert IDENTITY_PRIOR + sum(one.prior for one in HYPOTHESES.values()) == pytest.approx(1)
+def test_the_priors_are_frozen():
+    """The external cohorts confirmed these values. Changing one needs new cohorts."""
+    assert list(PRIORS.values()) == [0.46, 0.14, 0.14, 0.05, 0.09, 0.04, 0.04, 0.04]
+    assert sum(PRIORS.values()) == pytest.approx(1)
+    spreads = [(one.level_sd, one.slope_sd) for one in HYPOTHESES.values()]
+    assert spreads == [(1, 0.02), (0.3, 0.3), (1.5, 0.5), (0.5, 0.5), (1.5, 0.6)]
+    assert shape.CHAINS == ((0, 4), (0, 24), (6, 1), (14, 2), (36, 6))
+    assert tails.DISTANCES.tolist() == [60, 12, 9, 7, 6, 5, 4, 3, 2]
+    fitted = recal.Anchored().fit(*simulated(300, 0.3, 0.7))
+    assert_allclose(
+        fitted.predict([0.02, 0.3, 0.9]), [0.068281763, 0.390854496, 0.879732043], rtol=1e-6
+    )
+
+
+def test_the_released_keys_stay():
+    fitted = recal.Anchored().fit(*simulated(50))
+    released = recal.load_map(ROOT / "tests" / "fixtures" / "maps-v1" / "anchored.json")
+    assert set(released.weights) < set(fitted.weights)
+    for name, values in released.parameters.items():
+        assert fitted.parameters[name].shape == values.shape
+
+
+def test_the_chain_matches_a_sum_over_all_its_paths():
+    ratio = np.random.default_rng(0).normal(0, 2, (1, 1, 3, len(shape.OFFSETS)))
+    posterior, factor = shape._forward_backward(ratio)
+    first, second, third = np.exp(ratio[0, 0])
+    for chain, step in enumerate(shape._transitions(3)[0]):
+        paths = np.einsum("i,i,ij,j,jk,k->ijk", shape.LANDING, first, step, second, step, third)
+        assert factor[0, chain, 0] == pytest.approx(np.log(paths.sum()))
+        assert_allclose(posterior[0, chain, 0, 1], paths.sum(axis=(0, 2)) / paths.sum())
+
+
+def test_the_tails_evidence_matches_a_sum_over_its_limits():
+    p, y = simulated(80, slope=0.3)
+    p[:3], y[:3] = [1e-6, 0, 0.9999], [1, 0, 0]
+    centre = logit(p.mean())
+    held = [
+        p.clip(expit(centre - a), expit(centre + b))
+        for a in tails.DISTANCES
+        for b in tails.DISTANCES
+    ]
+    gains = [80 * (recal.log_loss(y, p) - recal.log_loss(y, q)) for q in held]
+    factor = tails.fit_tails(p[None], y[None], np.array([p.mean()]), None)[1]
+    assert factor == pytest.approx(logsumexp(gains) - np.log(len(held)))
+
+
+def test_it_learns_shapes_that_no_smooth_curve_can():
+    excess = pd.concat(map(excess_brier, range(4))).groupby(level=0, sort=False)["anchored"].mean()
+    assert (excess <= [0.00005, 0.001, 0.0015, 0.0002]).all()
+
+
+def test_one_astonishing_event_moves_only_the_tail():
+    p, y = simulated((40, 500))
+    usual_cost = np.square(recal.Platt().recalibrate(p, y, p) - p).mean()
+    p[:, 0], y[:, 0] = 1e-15, 1
+    risks = recal.Anchored().recalibrate(p, y, p)
+    assert risks[:, 0].min() > 1e-3
+    assert np.square(risks - p)[:, 1:].mean() < usual_cost / 3
+
+
+def test_condensing_a_large_set_hardly_changes_the_fit(monkeypatch):
+    p, y = simulated(40_000, 0.2, 0.8)
+    condensed = recal.Anchored().fit(p, y).predict(GRID)
+    monkeypatch.setattr("recal.numerics.anchored.CELLS", 10**6)
+    assert_allclose(recal.Anchored().fit(p, y).predict(GRID), condensed, atol=2e-4)
 
 
 def test_laplace_evidence_matches_quadrature():

@@ -154,6 +154,31 @@ def test_a_batch_equals_its_single_fits(make):
     assert_array_equal(make().recalibrate(p, y, p), singles)
 
 
+def test_weighted_maps_match_scikit_learn_and_statsmodels():
+    p, y = simulated(300, 0.4, 0.7)
+    p, weight = p.round(2), np.random.default_rng(1).integers(0, 9, 300)
+    expected = IsotonicRegression(out_of_bounds="clip").fit(p, y, weight).predict(GRID)
+    assert_allclose(recal.Isotonic().fit(p, y, weight).predict(GRID), expected, atol=1e-12)
+    line = sm.GLM(y, sm.add_constant(logit(p)), sm.families.Binomial(), freq_weights=weight).fit()
+    assert_allclose(
+        list(recal.Platt().fit(p, y, weight).parameters.values()), line.params, atol=1e-5
+    )
+
+
+@every_map
+def test_only_the_ratios_of_weights_matter(make):
+    p, y = simulated(200, 0.4)
+    weight = np.where(y, 1, 5)
+
+    def curve(*weights):
+        return make().fit(p, y, *weights).predict(GRID)
+
+    assert_allclose(curve(np.full(200, 7)), curve(), atol=1e-7)
+    assert_allclose(curve(1e6 * weight), curve(weight), atol=1e-7)
+    rate = np.average(make().fit(p, y, sample_weight=weight).predict(p), weights=weight)
+    assert rate == pytest.approx(np.average(y, weights=weight), abs=0.015)
+
+
 def test_venn_abers_matches_its_definition():
     p, y = simulated(40)
     p, new = p.round(1), np.linspace(0, 1, 21).round(2)

@@ -1,0 +1,70 @@
+"""The verdict itself: update, keep or undecided."""
+
+from dataclasses import dataclass
+
+from recal.advice.bands import Bands, even_bands
+from recal.advice.diagnostics import Estimate, auc
+from recal.advice.evidence import Gains, gains
+from recal.advice.settled import ceiling, is_settled
+from recal.numerics.anchored import NEARLY_RIGHT, Anchored, log_odds
+from recal.numerics.maps import Parameters
+from recal.numerics.metrics import row_log_loss
+from recal.numerics.rows import Rows
+
+# The posterior weight on a gain that `update` needs, and needs without its most telling row.
+CONFIDENCE, CONFIDENCE_WITHOUT_ONE = 0.8, 0.4
+FINE, COARSE = 128, 12
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """`pivotal` is the row on which an update would have rested. `ceiling` is in Brier score."""
+
+    verdict: str
+    parameters: Parameters
+    gains: Gains
+    ceiling: float
+    auc: Estimate | None
+    backwards: bool
+    pivotal: int | None
+    bands: Bands
+
+
+def judge(rows: Rows) -> Judgement:
+    parameters = _fitted(rows)
+    fine, coarse = even_bands(rows, FINE, COARSE)
+    found = gains(parameters, fine)
+    ranking = auc(rows)
+    # A rising map would flatten such a model, when the cure is to turn it round.
+    backwards = ranking is not None and (ranking.high < 0.5 or ranking.value < 0.4)
+
+    verdict, pivotal = "undecided", None
+    if not backwards and is_settled(found, fine, coarse):
+        verdict = "keep"
+    elif not backwards and found.chance >= CONFIDENCE:
+        pivotal = _pivotal_row(rows, parameters)
+        verdict = "update" if pivotal is None else "undecided"
+    limit = float(ceiling(found, coarse)[0])
+    return Judgement(verdict, parameters, found, limit, ranking, backwards, pivotal, fine)
+
+
+def _fitted(rows: Rows) -> Parameters:
+    return Anchored().fit_batch(rows.p[None], rows.y[None], rows.evidence[None])
+
+
+def _pivotal_row(rows: Rows, parameters: Parameters) -> int | None:
+    """The row that most favours the map, if the case for updating falls without it."""
+    mapped = Anchored().predict_batch(parameters, rows.p[None])[0]
+    each = rows.evidence / rows.count
+    favour = each * (row_log_loss(rows.y, rows.p) - row_log_loss(rows.y, mapped))
+    row = int(favour.argmax())
+    odds = log_odds(parameters)
+    strongest = max(odds[name][0] for name in odds if name != NEARLY_RIGHT[0])
+    # A row cannot lend a hypothesis more support than its own surprise.
+    if strongest - each[row] * row_log_loss(rows.y[row], rows.p[row]) > 10:
+        return None
+    rest = rows.without_one(row)
+    if not rest.weight.any():
+        return row
+    (fine,) = even_bands(rest, FINE)
+    return row if gains(_fitted(rest), fine).chance < CONFIDENCE_WITHOUT_ONE else None
