@@ -1,3 +1,4 @@
+# Publishing fails until Settings > Pages > Source is set to "GitHub Actions" in the repository.
 name: Test and publish
 
 on:
@@ -13,8 +14,8 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
           cache: pip
@@ -22,7 +23,7 @@ jobs:
         env:
           CHROMIUM: google-chrome # on the runner already; Ubuntu's chromium is a snap
       - run: cp _build/recal.pdf _build/html/
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
 
@@ -39,4 +40,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
