@@ -17,13 +17,17 @@ launch_buttons:
   binderhub_url: ""
 
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline]
+  extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc]
   local_extensions:
     live_paper: book/_ext
     downloads: book/_ext
     page_freshness: book/_ext/freshness
   recursive_update: true
   config:
+    autodoc_member_order: bysource
+    autodoc_typehints_format: short
+    autodoc_preserve_defaults: true # a default reads as its name, not as a long repr
+    python_use_unqualified_type_names: true
     bibtex_reference_style: author_year
     bibtex_default_style: plain
     nb_render_markdown_format: myst # lets a cell emit a numbered table
