@@ -1,29 +1,36 @@
-"""The worked example: a logistic model from Cleveland, used at the Long Beach VA hospital.
-
-`python -m paper.example` rewrites the file that ships with the project.
-"""
+"""The worked examples. `python -m paper.example` rewrites the files that ship with the project."""
 
 import numpy as np
 import pandas as pd
 
+from paper import follow_up
 from recal.numerics.learners import impute, logistic
 from recal.study.cohorts import DATA, bundled
 
-FILE = DATA / "example" / "long_beach.csv"
 
-
-def predictions() -> pd.DataFrame:
+def long_beach() -> pd.DataFrame:
+    """A logistic model from Cleveland, used at the Long Beach VA hospital."""
     hearts = bundled("heart4")
     home, away = (hearts.subset(np.asarray(hearts.group == site)) for site in ("Cleveland", "VA"))
     train, new = impute(home.X.T[None], away.X.T[None])
-    return pd.DataFrame(
-        {
-            "patient": [f"{number:04d}" for number in range(1, len(away.y) + 1)],
-            "risk": logistic(train, home.y[None], new)[0].round(4),
-            "outcome": away.y.astype(int),
-        }
-    )
+    risks = logistic(train, home.y[None], new)[0]
+    return _numbered(pd.DataFrame({"risk": risks.round(4), "outcome": away.y.astype(int)}))
 
+
+def gbsg() -> pd.DataFrame:
+    """Five-year risks from Rotterdam, in a German trial with incomplete follow-up."""
+    p, time, status, _ = follow_up.validation("rotterdam_gbsg")
+    columns = {"risk": p.round(4), "years": time.round(4), "status": status.astype(int)}
+    return _numbered(pd.DataFrame(columns))
+
+
+def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    frame.insert(0, "patient", [f"{number:04d}" for number in range(1, len(frame) + 1)])
+    return frame
+
+
+FILES = {DATA / "example" / f"{make.__name__}.csv": make for make in (long_beach, gbsg)}
 
 if __name__ == "__main__":
-    predictions().to_csv(FILE, index=False, lineterminator="\n")
+    for path, make in FILES.items():
+        make().to_csv(path, index=False, lineterminator="\n")

@@ -27,7 +27,7 @@ def tried(p: Floats, y: Floats, p_new: Floats, truth: Floats) -> dict[str, float
     `truth` is their true risks, or their outcomes. Shares are of the score as given.
     """
     judged = judge(make_rows(y, p))
-    mapped = recal.Anchored().predict_batch(judged.parameters, p_new[None])[0]
+    mapped = judged.fitted.predict(p_new)
     given, after, best = (losses(truth, risks).mean(axis=0) for risks in (p_new, mapped, truth))
     if_off, if_right = further_rows(judged.gains, judged.bands)
     return {

@@ -15,6 +15,7 @@ from recal.numerics.logistic import (
     sigmoid,
     with_intercept,
 )
+from recal.numerics.metrics import totals
 from recal.numerics.pooling import Z95
 from recal.numerics.randomness import stream
 from recal.numerics.rows import Rows
@@ -39,13 +40,15 @@ def expected_risk(rows: Rows) -> float:
 def observed_to_expected(rows: Rows) -> Estimate:
     """The event rate and its Clopper–Pearson interval, over the mean prediction."""
     rate, expected = rows.mean(rows.y), max(expected_risk(rows), CLIP)
-    # Under censoring the mean prediction comes from every row, and so adds little noise.
-    noise = rows.y - (rate if rows.follow_up else rate / expected * rows.p)
-    size = _size(rows, noise)
+    scaled = rate / expected * rows.p
+    noise = rows.y - (rate if rows.follow_up else scaled)
+    size = _size(rows, noise, rows.expected_size(scaled.clip(0, 1), np.ones_like(scaled)))
     if not rows.is_plain and 0 < rate < 1:
         # The plain interval overlooks that the predictions explain some of the outcomes' variance.
         # A design's effect would multiply that slack, so here it is taken out.
-        size *= min(rate * (1 - rate) / max(rows.mean(noise**2), CLIP), 2)
+        of_ratio = rows.variance(rows.y - rate, known=(rate - scaled) * rows.has_outcomes)
+        slack = rate * (1 - rate) / max(rows.mean(noise**2), CLIP)
+        size *= min(slack * rows.variance(noise) / max(of_ratio, 1e-300), 2) or 1
     return Estimate(*(end / expected for end in clopper_pearson(rate, size)))
 
 
@@ -137,16 +140,29 @@ def _has_both_classes(rows: Rows) -> bool:
     return bool((rows.weight * rows.y).any() and (rows.weight * (1 - rows.y)).any())
 
 
-def _size(rows: Rows, scores: Floats) -> float:
+def _size(rows: Rows, scores: Floats, at_most: float | None = None) -> float:
     """How many plain rows would give the mean of `scores` as precisely."""
     size = rows.effective_size(scores) if _has_both_classes(rows) else None
-    size = size or rows.effective_n
+    size = min(size or rows.effective_n, at_most or np.inf)
     # Oversampling the events can beat a plain sample of as many rows; nothing else can.
     if rows.stands_for is None:
         size = min(
             size, rows.worth_at_most if rows.patient is not None else float(rows.count.sum())
         )
+    parts = rows.weight * scores
+    if rows.patient is None and rows.stands_for is not None:
+        size /= _few_heavy_rows(rows.count, parts / rows.count)
+    elif rows.patient is not None and np.ptp(totals(rows.patient, rows.presence)):
+        per_patient = totals(rows.patient, parts)
+        size /= _few_heavy_rows(np.ones_like(per_patient), per_patient)
     return size / _between_groups(rows, scores)
+
+
+def _few_heavy_rows(count: Floats, parts: Floats) -> float:
+    """Student's allowance for a variance that rests on few rows, by Satterthwaite's rule."""
+    squares = np.square(parts / max(np.abs(parts).max(), 1e-300))
+    freedom = 2 * (count @ squares) ** 2 / max(float(count @ squares**2), 1e-300)
+    return float(stdtrit(max(float(freedom), 2), 0.975) / Z95) ** 2
 
 
 def _between_groups(rows: Rows, scores: Floats) -> float:
@@ -174,10 +190,11 @@ def _wald(design: Floats, rows: Rows, offset: Floats | None = None) -> list[Esti
     flat, y, share = np.zeros(design.shape[1]), rows.y[None], rows.weight[None] / rows.weight.sum()
     fitted = fit_logistic(design, y, flat, offset=offset, w=share)
     covariance = np.linalg.inv(derivatives(fitted, design, y, flat, flat, offset, share)[2][0])
-    residual = y - sigmoid(linear(fitted, design) + (0 if offset is None else offset))
+    risks = sigmoid(linear(fitted, design) + (0 if offset is None else offset))[0]
     estimates = []
-    for place, scores in enumerate(covariance @ design[0] * residual):
+    for place, contrast in enumerate(covariance @ design[0]):
+        size = _size(rows, contrast * (rows.y - risks), rows.expected_size(risks, contrast))
         value = float(fitted[0, place])
-        margin = Z95 * float(np.sqrt(abs(covariance[place, place]) / _size(rows, scores)))
+        margin = Z95 * float(np.sqrt(abs(covariance[place, place]) / size))
         estimates.append(Estimate(value, value - margin, value + margin))
     return estimates

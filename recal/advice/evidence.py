@@ -59,6 +59,7 @@ def gains(parameters: Parameters, bands: Bands) -> Gains:
     found["shape"] = found["shape"] + standard_draws(1) * noise
 
     drawn, belief = np.concatenate([found[name] for name in odds]), _per_draw(odds)
+    drawn = np.minimum(drawn, scores)  # no map gains more than the whole score
     low, high = weighted_quantiles(drawn.T, belief, np.array([0.025, 0.975]))
     truths = np.concatenate(list(curves.values()))
     belief_if_off = _per_draw({name: odds[name] for name in curves})

@@ -1,11 +1,12 @@
 """The verdict itself: update, keep or undecided."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from recal.advice.bands import Bands, even_bands
 from recal.advice.diagnostics import Estimate, auc
 from recal.advice.evidence import Gains, gains
-from recal.advice.settled import ceiling, is_settled
+from recal.advice.settled import ceiling, is_ragged, is_settled
 from recal.numerics.anchored import NEARLY_RIGHT, Anchored, log_odds
 from recal.numerics.maps import Parameters
 from recal.numerics.metrics import row_log_loss
@@ -13,12 +14,17 @@ from recal.numerics.rows import Rows
 
 # The posterior weight on a gain that `update` needs, and needs without its most telling row.
 CONFIDENCE, CONFIDENCE_WITHOUT_ONE = 0.8, 0.4
-FINE, COARSE = 128, 12
+# A row that favours the map by this log likelihood ratio gets no such allowance.
+OUTLYING = 3
+FINE, COARSE, NARROW = 128, 12, (48, 512)
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """`pivotal` is the row on which an update would have rested. `ceiling` is in Brier score."""
+    """`pivotal` is the row on which an update would have rested. `ceiling` is in Brier score.
+
+    `ragged` says that narrow bands of risk are clearly wrong even after the map.
+    """
 
     verdict: str
     parameters: Parameters
@@ -26,26 +32,35 @@ class Judgement:
     ceiling: float
     auc: Estimate | None
     backwards: bool
+    ragged: bool
     pivotal: int | None
     bands: Bands
+
+    @property
+    def fitted(self) -> Anchored:
+        """A new map with these parameters."""
+        return Anchored().restore({name: value[0] for name, value in self.parameters.items()})
 
 
 def judge(rows: Rows) -> Judgement:
     parameters = _fitted(rows)
-    fine, coarse = even_bands(rows, FINE, COARSE)
+    fine, coarse, *narrow = even_bands(rows, FINE, COARSE, *NARROW)
     found = gains(parameters, fine)
     ranking = auc(rows)
     # A rising map would flatten such a model, when the cure is to turn it round.
     backwards = ranking is not None and (ranking.high < 0.5 or ranking.value < 0.4)
 
     verdict, pivotal = "undecided", None
-    if not backwards and is_settled(found, fine, coarse):
+    unsettled = backwards or any(is_ragged(found, one, one.predicted) for one in narrow)
+    if not unsettled and is_settled(found, fine, coarse):
         verdict = "keep"
     elif not backwards and found.chance >= CONFIDENCE:
         pivotal = _pivotal_row(rows, parameters)
         verdict = "update" if pivotal is None else "undecided"
+    mapped = (Anchored().predict_batch(parameters, one.predicted[None])[0] for one in narrow)
+    ragged = unsettled and any(map(partial(is_ragged, found), narrow, mapped))
     limit = float(ceiling(found, coarse)[0])
-    return Judgement(verdict, parameters, found, limit, ranking, backwards, pivotal, fine)
+    return Judgement(verdict, parameters, found, limit, ranking, backwards, ragged, pivotal, fine)
 
 
 def _fitted(rows: Rows) -> Parameters:
@@ -67,4 +82,5 @@ def _pivotal_row(rows: Rows, parameters: Parameters) -> int | None:
     if not rest.weight.any():
         return row
     (fine,) = even_bands(rest, FINE)
-    return row if gains(_fitted(rest), fine).chance < CONFIDENCE_WITHOUT_ONE else None
+    needed = CONFIDENCE if favour[row] > OUTLYING else CONFIDENCE_WITHOUT_ONE
+    return row if gains(_fitted(rest), fine).chance < needed else None

@@ -37,6 +37,7 @@ class Advice:
     auc: float | None
     auc_interval: tuple[float, float] | None
     backwards: bool
+    ragged: bool
     brier: float
     brier_interval: tuple[float, float]
     ece: float

@@ -34,6 +34,17 @@ def is_settled(gains: Gains, fine: Bands, coarse: Bands) -> bool:
     )
 
 
+def is_ragged(gains: Gains, bands: Bands, risks: Floats) -> bool:
+    """Whether narrow bands are clearly off, as when one level of a score is, or they zigzag."""
+    variance = bands.size * risks * (1 - risks)
+    usable = variance > 0.5
+    errors = (bands.size * (bands.observed - risks))[usable]
+    excess = (errors**2 / variance[usable] - 1).sum()
+    clear = excess > 4 * np.sqrt((2 + 1 / variance[usable]).sum()) + 4
+    # Half of Pearson's statistic is about the log loss at stake.
+    return bool(clear and excess / 2 > NEGLIGIBLE / 2 * gains.scores[1] * bands.size.sum())
+
+
 def further_rows(gains: Gains, fine: Bands) -> tuple[float, float]:
     """Roughly how many times these rows reach a verdict, if the model is as it looks, and if right.
 
@@ -87,8 +98,9 @@ def _hidden_loss(bands: Bands) -> float:
     Three expected events pass unseen one time in twenty.
     """
     p = clip(bands.predicted)
-    expected = (bands.size * np.minimum(p, 1 - p))[bands.size >= 30].min(initial=3)
-    return float(3 * np.log(3 / expected) - 3 + expected)
+    expected = bands.size * np.minimum(p, 1 - p)
+    unseen = np.maximum(np.minimum(3, 0.3 * bands.size), expected)
+    return float((unseen * np.log(unseen / expected) - unseen + expected).max())
 
 
 def _count_is_right(bands: Bands) -> bool:

@@ -13,7 +13,6 @@ from recal.advice.judgement import judge
 from recal.advice.result import Advice
 from recal.advice.settled import NEGLIGIBLE, further_rows
 from recal.errors import InputError
-from recal.numerics.anchored import Anchored
 from recal.numerics.checks import as_numbers
 from recal.numerics.design import make_rows
 
@@ -62,8 +61,8 @@ def advise(
     )
     cuts = _as_thresholds(thresholds)
     judged = judge(rows)
-    fitted = Anchored().restore({name: value[0] for name, value in judged.parameters.items()})
-    sites = fitted.fit_groups(rows)
+    fitted = judged.fitted
+    sites = None if rows.group is None else fitted.fit_groups(rows)
     fitted.about = rows.about | ({} if horizon is None else {"horizon": float(horizon)})
     mapped = fitted.predict_rows(rows)
     grouped = sites and judge_groups(rows, sites, mapped, judged)
@@ -71,7 +70,7 @@ def advise(
     verdict = grouped.verdict if grouped else judged.verdict
     common_gain = (judged.gains.expected[0], judged.gains.low[0], judged.gains.high[0])
     gain = grouped.gain if grouped else Estimate(*map(float, common_gain))
-    waiting = verdict == "undecided" and not judged.backwards
+    waiting = verdict == "undecided" and not (judged.backwards or judged.ragged)
     if_off, if_right = (
         int(np.ceil(float(f"{times * rows.n:.2g}"))) if waiting else None
         for times in further_rows(judged.gains, judged.bands)
@@ -82,6 +81,12 @@ def advise(
     warnings = doubts(
         rows, judged, lambda i: f"position {i}" if lines is None else f"line {lines[i]}"
     )
+    warnings += grouped.warnings if grouped else []
+    if rows.loss_follows_risk and not rows.followed_by_risk:
+        warnings.append(
+            "Who was lost to follow-up depends on their predicted risk, and too few remain at the "
+            "horizon to allow for it. The observed risk is biased; try an earlier horizon."
+        )
     if time is not None and horizon is not None:
         warnings = about_the_horizon(time, horizon, rows) + warnings
 
@@ -104,6 +109,7 @@ def advise(
         auc=judged.auc.value if judged.auc else None,
         auc_interval=judged.auc[1:] if judged.auc else None,
         backwards=judged.backwards,
+        ragged=judged.ragged and not (grouped and verdict == "update"),
         brier=brier.value,
         brier_interval=brier[1:],
         ece=ece,

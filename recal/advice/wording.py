@@ -7,6 +7,7 @@ import numpy as np
 from recal.advice.evidence import losses
 from recal.advice.mapping import Band
 from recal.advice.settled import NEGLIGIBLE
+from recal.numerics.logistic import logit
 from recal.phrases import counted, frequency, percent, risk
 
 if TYPE_CHECKING:
@@ -18,10 +19,15 @@ WEAK_AUC = 0.6
 
 def reason(advice: "Advice") -> str:
     parts = {"update": _update, "keep": _keep, "undecided": _undecided}[advice.verdict](advice)
+    if advice.ragged and not advice.backwards:
+        parts.append(
+            "Some narrow bands of risk are clearly wrong in a way that no rising map can mend. "
+            "Look for a default score, or for levels of a score that are out of order."
+        )
     if advice.auc is not None and advice.auc < WEAK_AUC and not advice.backwards:
         parts.append(
-            f"The model hardly tells patients apart here (AUC {advice.auc:.2f}), and no "
-            "recalibration can change that."
+            f"The model hardly tells patients apart here (AUC {advice.auc:.2f}), and the map "
+            "cannot change that."
         )
     return " ".join(parts)
 
@@ -33,10 +39,11 @@ def overall(advice: "Advice") -> str:
 
 
 def _update(advice: "Advice") -> list[str]:
-    if advice.differences and advice.differences.chance > 0.5:
-        fault = _fault_by_group(advice)
-    else:
-        fault = _fault_by_risk(advice)
+    weights = advice.map.weights
+    in_common = not advice.groups or weights["identity"] + weights["tails"] < 0.2
+    fault = _fault_by_risk(advice) if in_common else []
+    if advice.differences and (advice.differences.chance > 0.9 or not in_common):
+        fault += _fault_by_group(advice)
     share = advice.expected_gain / advice.brier
     if share < NEGLIGIBLE:
         return [*fault, "The map corrects this, though few patients' risks move far."]
@@ -49,6 +56,8 @@ def _fault_by_risk(advice: "Advice") -> list[str]:
         agrees = (band.observed.value - old) * (new - old) > 0
         return float(band.n * (losses(new, old) - losses(new, new))[1] * agrees)
 
+    if advice.map.weights["tails"] > 0.5:
+        return _fault_in_the_tails(advice)
     most = max(map(stake, advice.bands))
     wrong = [band for band in advice.bands if stake(band) > 0.15 * most]
     low = [band for band in wrong if band.recalibrated > band.predicted]
@@ -68,8 +77,23 @@ def _fault_by_risk(advice: "Advice") -> list[str]:
     return [f"The risks are {way}.", *examples]
 
 
+def _fault_in_the_tails(advice: "Advice") -> list[str]:
+    rows = advice.rows
+    moved = logit(advice.map.predict(rows.p)) - logit(rows.p)
+    sentences = ["The most extreme risks are too extreme."]
+    for tail, side, edge in ((moved > 0.5, "less", np.max), (moved < -0.5, "more", np.min)):
+        weight = rows.weight * tail
+        if weight.any() and 0 < (rate := float(weight @ rows.y / weight.sum())) < 1:
+            sentences.append(
+                f"Of {counted(rows.count[tail].sum(), 'patient')} told {risk(edge(rows.p[tail]))} "
+                f"or {side}, {frequency(rate)} had the event."
+            )
+    return sentences
+
+
 def _example(band: Band) -> str:
-    told = risk(band.predicted) if band.low == band.high else f"around {risk(band.predicted)}"
+    told = risk(band.predicted)
+    told = f"around {told}" if band.low < band.high and told[0].isdigit() else told
     happened = frequency(band.observed.value)
     return f"Of {counted(band.n, 'patient')} told {told}, {happened} had the event."
 
@@ -79,10 +103,12 @@ def _fault_by_group(advice: "Advice") -> list[str]:
     if not off:
         return ["Calibration differs between groups, though no one group is clearly off."]
     name, worst = off[0]
+    how = f"with about {worst.pooled.value:.2f} times the events expected"
+    if abs(worst.pooled.value - 1) < 0.1:
+        how = "whose risks are too low for some patients and too high for others"
     return [
-        f"Calibration differs between groups: {len(off):,} of {len(advice.groups):,} clearly "
-        f"{'needs its' if len(off) == 1 else 'need their'} own map. The furthest off is {name!r}, "
-        f"with about {worst.pooled.value:.2f} times the events expected."
+        f"Calibration differs between groups, and {len(off):,} of {len(advice.groups):,} "
+        f"{'is' if len(off) == 1 else 'are'} clearly off. The furthest is {name!r}, {how}."
     ]
 
 
@@ -98,8 +124,10 @@ def _undecided(advice: "Advice") -> list[str]:
     if advice.backwards:
         return [
             f"The model ranks these patients backwards (AUC {advice.auc:.2f}): those given higher "
-            "risks had fewer events. Recalibration cannot mend that, so find the cause first."
+            "risks had fewer events. The map cannot mend that, so find the cause first."
         ]
+    if advice.ragged:
+        return []
     if advice.more_rows == advice.more_rows_if_right:
         wait = f"Roughly {advice.more_rows:,} more rows would settle it."
     else:

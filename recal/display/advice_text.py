@@ -79,7 +79,11 @@ def further_figures(advice: Advice) -> list[Figure]:
         )
     for name, what in (("platt", "a logistic line"), ("isotonic", "a staircase")):
         meaning = f"{what} fitted to the outcomes alone, cross-validated; rough on few patients"
-        figures.append(Figure(f"Plain {name.title()} map", gain_or_cost(advice, name), meaning))
+        figures.append(
+            Figure(
+                f"Plain {name} map".replace("platt", "Platt"), gain_or_cost(advice, name), meaning
+            )
+        )
     if advice.rule_threshold is not None:
         side = "above" if advice.rule_fires else "not above"
         value = f"ECE is {side} its limit of {advice.rule_threshold:.3f}"

@@ -7,12 +7,21 @@ from recal.display import advice_text
 from recal.display.advice_text import interval
 from recal.phrases import counted, risk
 
-IN_PYTHON = ('recal.save_map(advice.map, "map.json")', "new_risks = advice.map.predict(risks)")
+
+def in_python(advice: Advice) -> list[str]:
+    """How to put the map to use."""
+    groups = ", groups=groups" * bool(advice.groups)
+    return [
+        'recal.save_map(advice.map, "map.json")',
+        f"new_risks = advice.map.predict(risks{groups})",
+    ]
 
 
 def next_step(advice: Advice) -> str:
     if advice.backwards:
         return "Check the outcome's coding and the risk's class. Do not apply the map."
+    if advice.ragged and advice.verdict == "undecided":
+        return "Check how the risks were computed. The model itself may need mending."
     first = "Settle the warnings first. Then " if advice.warnings else ""
     step = {
         "update": "use the map on new patients, and check again as outcomes accrue:",
@@ -68,12 +77,13 @@ def _design(advice: Advice) -> list[str]:
         f"Calibration was assessed in {who} {advice.events:,} had the event{by_then}{expected}."
     ]
     if rows.follow_up:
-        within = " within each group" if advice.groups else ""
+        strata = ["group"] * bool(advice.groups) + ["band of risk"] * rows.followed_by_risk
+        within = f" within each {' and '.join(strata)}" if strata else ""
         sentences.append(
             f"Follow-up ended earlier for {advice.lost:,}. The rest were weighted by the inverse "
             f"of the Kaplan–Meier probability of remaining under follow-up{within}, which gave an "
             f"Aalen–Johansen risk of {risk(advice.observed_risk.value)}. This assumes that "
-            "censoring was unrelated to both the outcome and the predicted risk."
+            f"censoring was unrelated to the outcome and the predicted risk{within}."
         )
     if advice.horizon is not None:
         sentences.append("Any competing event counted as not having the event.")

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from recal import phrases
 from recal.advice.result import Advice
 from recal.display import advice_text
-from recal.display.next_steps import IN_PYTHON, methods_paragraph, next_step
+from recal.display.next_steps import in_python, methods_paragraph, next_step
 from recal.errors import InputError
 from recal.files.disk import PathLike, write_text
 from recal.numerics.checks import as_probabilities, as_vector
@@ -25,7 +25,7 @@ def write_report(
     path: PathLike,
     *,
     provenance: str = "",
-    commands: Sequence[str] = IN_PYTHON,
+    commands: Sequence[str] = (),
 ) -> None:
     """Write the report for `advice = advise(y, p, ...)`, as one page that needs no network.
 
@@ -46,7 +46,7 @@ def write_report(
         "report.html",
         advice,
         provenance=provenance,
-        commands=commands,
+        commands=commands or in_python(advice),
         today=date.today().isoformat(),
         methods=methods_paragraph(advice),
         pictures=_pictures(advice),
@@ -55,7 +55,7 @@ def write_report(
 
 
 def short_form(advice: Advice) -> str:
-    return _render("summary.html", advice, commands=IN_PYTHON)
+    return _render("summary.html", advice, commands=in_python(advice))
 
 
 def _pictures(advice: Advice) -> dict[str, str]:

@@ -6,6 +6,7 @@ and then frozen: the external cohorts confirm them and must never tune them.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from recal.errors import InputError
 from recal.numerics.checks import Floats, Integers, as_pair, as_probabilities
 from recal.numerics.curves import DRAWS, HYPOTHESES, spanned, standard_draws
 from recal.numerics.design import as_labels, make_rows
+from recal.numerics.isotonic import padded
 from recal.numerics.logistic import clip, logit, sigmoid
 from recal.numerics.maps import Map, Parameters
 from recal.numerics.metrics import bin_sums, row_log_loss, weighted
@@ -73,17 +75,33 @@ class Anchored(Map):
         return self._predict(p, self.group_codes(as_labels(groups, "groups", len(p))))
 
     def fit_rows(self, rows: Rows) -> Self:
-        super().fit_rows(rows).fit_groups(rows)
+        super().fit_rows(rows)
+        self.group_labels = ()
+        if rows.group is not None:
+            self.fit_groups(rows)
         return self
 
-    def fit_groups(self, rows: Rows) -> Sites | None:
-        """Add each group's departure to the common curve, which must have been fitted to `rows`."""
+    def fit_groups(self, rows: Rows) -> Sites:
+        """Add each group's departure to the common curve, which must have been fitted to `rows`.
+
+        A group that no offset and slope can describe would bend the common curve for the others.
+        It is set apart, with a map of its own.
+        """
         self.group_labels = rows.group_labels
-        if rows.group is None:
-            return None
-        odds = [np.logaddexp.reduce([v[0] for v in one.values()]) for one in self._families()]
-        sites = fit_sites(rows, self._bases(rows.p), np.array(odds))
-        self.restore(self.parameters | sites.parameters)
+        sites = self._sites(rows)
+        apart, own = sites.misfits, {}
+        if apart.size:
+            rest = rows.evidence * ~np.isin(np.asarray(rows.group), apart)
+            if rest.any():
+                self._parameters = self.fit_batch(rows.p[None], rows.y[None], rest[None])
+                sites = replace(self._sites(replace(rows.as_plain(), count=rest)), misfits=apart)
+            knots, levels = zip(*(_own_curve(rows.of_group(one)) for one in apart), strict=True)
+            own = {
+                "apart": apart.astype(np.float64),
+                "apart_knots": padded(knots),
+                "apart_levels": padded(levels),
+            }
+        self.restore(self.parameters | sites.parameters | own)
         return sites
 
     def predict_rows(self, rows: Rows) -> Floats:
@@ -156,7 +174,19 @@ class Anchored(Map):
     def _predict(self, p: Floats, group: Integers) -> Floats:
         if not self.group_labels:
             return np.asarray(self.predict_batch(self._fitted(), p[None])[0])
-        return clip(site_risks(self.parameters, self._bases(p), group))
+        parameters = self.parameters
+        risks = site_risks(parameters, self._bases(p), group)
+        for place, one in enumerate(parameters.get("apart", [])):
+            knots, levels = (
+                parameters[f"apart_{name}"][place, None] for name in ("knots", "levels")
+            )
+            if (own := group == one).any():
+                risks[own] = sigmoid(shape_scores(knots, levels, p[None, own]))[0]
+        return clip(risks)
+
+    def _sites(self, rows: Rows) -> Sites:
+        odds = [np.logaddexp.reduce([v[0] for v in one.values()]) for one in self._families()]
+        return fit_sites(rows, self._bases(rows.p), np.array(odds))
 
     def _families(self) -> list[dict[str, Floats]]:
         """The log odds of the hypotheses that the model is nearly right, and of the others."""
@@ -228,6 +258,12 @@ def weighted_quantiles(values: Floats, weights: Floats, levels: Floats) -> Float
     """Quantiles along the last axis, with one leading row per level."""
     weights = np.broadcast_to(weights, values.shape)
     return np.quantile(values, levels, axis=-1, weights=weights, method="inverted_cdf")
+
+
+def _own_curve(rows: Rows) -> tuple[Floats, Floats]:
+    """A group's own anchored map, as knots and levels in logits."""
+    at = np.unique(np.quantile(rows.p, np.linspace(0, 1, 201), method="inverted_cdf"))
+    return logit(at), logit(Anchored().fit_rows(rows).predict(at))
 
 
 def _condensed(p: Floats, y: Floats, w: Floats | None) -> tuple[Floats, Floats, Floats]:

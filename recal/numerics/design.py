@@ -12,7 +12,7 @@ from recal.numerics.follow_up import FollowUp
 from recal.numerics.rows import Rows
 
 MAX_PATIENTS = 10**12
-MAX_GROUPS = 10_000
+MAX_GROUPS = 5000
 
 
 def make_rows(
@@ -145,13 +145,23 @@ def _by_horizon(
 
 
 def _followed(rows: Rows, ended: Floats, horizon: float, lost: Booleans) -> Rows:
-    follow_up = FollowUp.estimated(ended, horizon, lost, rows.presence, rows.group)
-    # Where the last patients were all lost, nobody is left to stand for them.
+    def within(stratum: Integers) -> Rows:
+        follow_up = FollowUp.estimated(ended, horizon, lost, rows.presence, stratum)
+        return replace(rows, follow_up=follow_up)
+
     group = np.zeros(len(lost), dtype=np.int64) if rows.group is None else rows.group
-    cut_short = np.isin(group, group[lost & (follow_up.hazard[follow_up.moment] > 1 - 1e-9)])
-    if cut_short.all():
+    followed = within(group)
+    if not followed.weight.any():
         raise InputError("nobody was followed as far as the horizon; choose an earlier one")
-    return replace(rows, follow_up=replace(follow_up, weight=follow_up.weight * ~cut_short))
+    if not followed.loss_follows_risk:
+        return followed
+    # Patients who are lost must then be stood for by others of like risk.
+    below = (rows.presence.cumsum() - rows.presence)[rows.p.searchsorted(rows.p)]
+    for bands in (10, 5, 3, 2):
+        banded = within(group * bands + (bands * below / rows.presence.sum()).astype(np.int64))
+        if np.count_nonzero(banded.weight) == np.count_nonzero(followed.weight):
+            return replace(banded, followed_by_risk=True)
+    return followed
 
 
 def _same_length(values: NDArray[np.generic], what: str, length: int) -> None:

@@ -1,7 +1,7 @@
 """Censoring, as weights: a patient whose outcome is known also stands for those who were lost.
 
-The weighted event rate is then exactly the Aalen–Johansen risk. This assumes that being lost says
-nothing about a patient's outcome, within a group.
+With one stratum, the weighted event rate is exactly the Aalen–Johansen risk. The weights assume
+that within a stratum, being lost says nothing about a patient's outcome.
 """
 
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ class FollowUp:
     """`weight` is 0 for a lost row, and otherwise one over the chance of being followed so long.
 
     `reached` marks those still followed at the horizon.
-    A row's `moment` numbers its group and time, in that order. `starts` has, for each moment, the
-    first moment of its group. `hazard` is the share of those `exposed` who were lost then.
+    A row's `moment` numbers its stratum and time, in that order. `starts` has, for each moment, the
+    first moment of its stratum. `hazard` is the share of those `exposed` who were lost then.
     """
 
     lost: Booleans
@@ -32,20 +32,21 @@ class FollowUp:
 
     @classmethod
     def estimated(
-        cls, time: Floats, horizon: float, lost: Booleans, presence: Floats, group: Integers | None
+        cls, time: Floats, horizon: float, lost: Booleans, presence: Floats, stratum: Integers
     ) -> Self:
-        """By Kaplan–Meier within each group. At a tie, events come before losses."""
+        """By Kaplan–Meier within each stratum. At a tie, events come before losses."""
         times, rank = np.unique(time, return_inverse=True)
-        keys, moment = np.unique(
-            rank if group is None else group * len(times) + rank, return_inverse=True
-        )
+        keys, moment = np.unique(stratum * len(times) + rank, return_inverse=True)
         owner = keys // len(times)
         starts = owner.searchsorted(owner)
         losses = totals(moment, presence * lost)
         exposed = _later(totals(moment, presence), starts) + losses
         hazard = losses / np.where(exposed > 0, exposed, 1)
         followed = np.exp(_earlier(np.log1p(-np.minimum(hazard, 1 - 1e-15)), starts))
-        return cls(lost, time >= horizon, ~lost / followed[moment], moment, starts, exposed, hazard)
+        # Where the last patients were all lost, nobody is left to stand for them.
+        cut_short = np.isin(stratum, owner[hazard > 1 - 1e-9])
+        weight = (~lost & ~cut_short) / followed[moment]
+        return cls(lost, time >= horizon, weight, moment, starts, exposed, hazard)
 
     def influence(self, scores: Floats, presence: Floats) -> Floats:
         """Each patient's part in the weighted sum of `scores`, through the weights as well."""
@@ -59,7 +60,7 @@ class FollowUp:
 
 
 def _earlier(values: Floats, starts: Integers) -> Floats:
-    """The sum over the earlier moments of the same group."""
+    """The sum over the earlier moments of the same stratum."""
     before: Floats = values.cumsum() - values
     return before - before[starts]
 

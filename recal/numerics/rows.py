@@ -24,6 +24,7 @@ class Rows:
     `count` is how many patients were seen with the row's values, and `stands_for` how many people
     each of those represents. `patient` and `group` are codes from 0. `origin` is the row's
     position in the caller's arrays. A row that was censored has y = 0, and no weight.
+    `followed_by_risk` says that censoring weights were estimated within bands of risk.
     """
 
     p: Floats
@@ -32,6 +33,7 @@ class Rows:
     origin: Integers
     stands_for: Floats | None = None
     follow_up: FollowUp | None = None
+    followed_by_risk: bool = False
     patient: Integers | None = None
     group: Integers | None = None
     group_labels: tuple[str, ...] = ()
@@ -91,28 +93,40 @@ class Rows:
         score = score - self.mean(score)
         # Residuals about the model itself would take a fault in it for likeness between rows.
         fitted = self._line_through(score)
-        residual = self.y - fitted
-        contrasts = (1, score, fitted, 1 - fitted)
-        sizes = [self.effective_size(residual * contrast) for contrast in contrasts]
+        contrasts = (np.ones_like(score), score, fitted, 1 - fitted)
+        sizes = [self.effective_size((self.y - fitted) * contrast) for contrast in contrasts]
+        sizes += [self.expected_size(fitted, contrast) for contrast in contrasts]
         return min(size for size in (*sizes, self.worth_at_most) if size is not None)
+
+    @property
+    def loss_follows_risk(self) -> bool:
+        """Whether censoring weights miss the mean prediction, clearly and by enough to matter."""
+        if self.follow_up is None:
+            return False
+        present = self.presence * self.has_outcomes
+        centred = (self.p - np.average(self.p, weights=present)) * self.has_outcomes
+        error = self.variance(centred, known=-centred) ** 0.5
+        error_of_rate = self.variance(self.y - self.mean(self.y)) ** 0.5
+        return bool(abs(self.mean(centred)) > max(3.5 * error, error_of_rate, 1e-9))
 
     def mean(self, values: Floats) -> float:
         return float(self.weight @ values / self.weight.sum())
 
-    def variance(self, scores: Floats, unit: Integers | None = None) -> float:
+    def variance(
+        self, scores: Floats, unit: Integers | None = None, known: Floats | float = 0
+    ) -> float:
         """Of the weighted mean of `scores`, which average zero, over samples of this design.
 
-        Rows of one `unit` may be alike. By default the unit is the patient.
+        Rows of one `unit` may be alike. By default the unit is the patient. `known` is a term
+        to add that needs no outcome, and so has its own value in a censored row.
         """
-        influence = (
-            scores if self.follow_up is None else self.follow_up.influence(scores, self.presence)
-        )
-        if self.stands_for is not None:
-            influence = influence * self.stands_for
+        if self.follow_up is not None:
+            scores = self.follow_up.influence(scores, self.presence)
+        parts = (scores + known) * (1 if self.stands_for is None else self.stands_for)
         if (unit := self.patient if unit is None else unit) is None:
-            squares = self.count @ influence**2
+            squares = self.count @ parts**2
         else:
-            squares = np.square(np.bincount(unit, self.count * influence)).sum()
+            squares = np.square(np.bincount(unit, self.count * parts)).sum()
         return float(squares / self.weight.sum() ** 2)
 
     def effective_size(self, scores: Floats) -> float | None:
@@ -121,6 +135,22 @@ class Rows:
             return float(self.count.sum())
         variance = self.variance(scores)
         return self.mean(scores**2) / variance if variance > 1e-30 else None
+
+    def expected_size(self, risks: Floats, contrast: Floats) -> float | None:
+        """The effective size for contrast × residual, were `risks` true. None without sampling.
+
+        A heavy row that happened to have no event leaves no trace in the residuals. It counts here.
+        """
+        if self.stands_for is None:
+            return None
+        # What a row would have weighed with the other outcome, as in a case–control study.
+        logs, root = np.log(self.stands_for), np.sqrt(self.count)
+        terms = np.column_stack([self.y, logit(self.p).clip(-12, 12), np.ones_like(logs)])
+        for_an_event = np.linalg.lstsq(terms * root[:, None], logs * root)[0][0]
+        if_event, if_not = (np.exp(logs + for_an_event * (y - self.y)) for y in (1, 0))
+        noise = risks * (1 - risks) * contrast**2
+        variance = self.mean(noise * ((1 - risks) * if_event + risks * if_not))
+        return float(self.weight.sum()) * self.mean(noise) / variance if variance > 1e-30 else None
 
     def as_plain(self) -> Self:
         """The plain rows that these are worth, with counts that need not be whole."""

@@ -8,32 +8,30 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import chdtri, softmax
 
 from recal.numerics.checks import Floats, Integers
 from recal.numerics.logistic import logit, sigmoid
-from recal.numerics.metrics import totals
+from recal.numerics.metrics import row_log_loss, totals
 from recal.numerics.offsets import NO_OFFSET, OFFSETS, log_likelihood_ratio, normal_prior
 from recal.numerics.rows import Rows
 from recal.numerics.shape import positions
 
 BANDS = 16
-LOG_SLOPES = 0.2 * np.sinh(np.linspace(-2.5, 2.5, 13))
+LOG_SLOPES = 0.3 * np.sinh(np.linspace(-2.1, 2.1, 17))
 # Prior weight; the share of groups that differ; and the spread of their offsets and log slopes.
 # These were settled in simulation and then frozen: the real sites must never tune them.
+_SPREADS = (0.1, 0.16, 0.24, 0.34, 0.47, 0.64, 0.87, 1.2, 1.8)
 VARIATIONS = (
-    (0.50, 0.0, 1.0, 0.3),
-    (0.07, 1.0, 0.1, 0.03),
-    (0.08, 1.0, 0.2, 0.06),
-    (0.08, 1.0, 0.35, 0.1),
-    (0.07, 1.0, 0.6, 0.15),
-    (0.05, 1.0, 1.0, 0.25),
-    (0.02, 1.0, 1.8, 0.5),
-    (0.05, 1.0, 0.2, 0.35),
-    (0.08, 0.1, 1.0, 0.3),
+    (0.3, 0.0, 1.0, 0.3),
+    *((0.03, 1.0, spread, 0.03) for spread in _SPREADS),
+    *((0.03, 1.0, spread, 0.1 + spread / 5) for spread in _SPREADS),
+    (0.07, 1.0, 0.25, 0.35),
+    (0.09, 0.1, 1.0, 0.3),
 )
 # A logit further than this from its group's centre gets no more leverage.
 REACH = 4
+FEWEST_ALONE = 200
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,7 @@ class Cells:
     events: Floats
     base: Floats
     centre: Floats
+    mean_risk: float
 
     def over_grid(self, function: Callable[[slice, Floats], Floats]) -> Floats:
         """Sums within groups, of shape (groups, bases, offsets, slopes).
@@ -73,12 +72,16 @@ class Cells:
 
 @dataclass(frozen=True)
 class Sites:
-    """`posterior` has shape (groups, bases, offsets, slopes), and `new_site` the last three."""
+    """`posterior` has shape (groups, bases, offsets, slopes), and `new_site` the last three.
+
+    `misfits` are the groups that no offset and slope can describe.
+    """
 
     cells: Cells
     posterior: Floats
     new_site: Floats
     chance_of_difference: float
+    misfits: Integers
 
     @property
     def parameters(self) -> dict[str, Floats]:
@@ -111,7 +114,8 @@ def fit_sites(rows: Rows, bases: list[Floats], log_odds: Floats) -> Sites:
     support = (np.log(marginal) + peak[..., None]).sum(axis=0) + log_odds[:, None]
     weights = softmax(support + np.log([variation[0] for variation in VARIATIONS]))
     posterior = np.tensordot(weights / marginal, priors, 1) * likelihood
-    return Sites(cells, posterior, np.tensordot(weights, priors, 1), float(weights[:, 1:].sum()))
+    new_site, differ = np.tensordot(weights, priors, 1), float(weights[:, 1:].sum())
+    return Sites(cells, posterior, new_site, differ, _misfits(cells, peak))
 
 
 def site_risks(parameters: dict[str, Floats], bases: list[Floats], group: Integers) -> Floats:
@@ -136,7 +140,19 @@ def _cells(rows: Rows, bases: list[Floats]) -> Cells:
     in_group = np.column_stack([np.bincount(group, column, groups) for column in sums.T])
     centre = logit(in_group / np.maximum(np.bincount(group, size, groups), 1e-300)[:, None])
     base = sums / np.maximum(size, 1e-300)[:, None]
-    return Cells(index, group, size, totals(index, w * rows.y), base, centre)
+    return Cells(index, group, size, totals(index, w * rows.y), base, centre, rows.mean(rows.p))
+
+
+def _misfits(cells: Cells, peak: Floats) -> Integers:
+    """By the deviance that is left at a group's best point on the grid, on either base."""
+    rate = (cells.events / np.maximum(cells.size, 1e-300))[:, None]
+    deviance = 2 * cells.size[:, None] * (row_log_loss(rate, cells.base) - row_log_loss(rate, rate))
+    left = (np.column_stack([totals(cells.group, one) for one in deviance.T]) - 2 * peak).min(
+        axis=1
+    )
+    bands = totals(cells.group, (cells.size > 0).astype(np.float64))
+    large = totals(cells.group, cells.size) >= FEWEST_ALONE
+    return np.flatnonzero(large & (left > chdtri(np.maximum(bands, 1), 0.002 / len(bands))))
 
 
 def _prior(share: float, spread: float, slope_spread: float, rate: float) -> Floats:

@@ -191,6 +191,21 @@ def test_keep_needs_a_prior_free_check():
     assert recal.advise(y, p).verdict != "keep"
 
 
+def test_a_default_score_that_is_wrong_stops_keep():
+    p, y = simulated(13_000)
+    p[:100], y[:100] = 0.2, np.arange(100) < 80
+    advice = recal.advise(y, p)
+    assert (advice.verdict != "keep", advice.ragged) == (True, True)
+
+
+def test_a_fault_in_a_tail_is_described_there():
+    p, y = simulated(10_000)
+    p[:40], y[:40] = 1e-9, np.arange(40) < 8
+    advice = recal.advise(y, p)
+    assert advice.verdict == "update"
+    assert "The most extreme risks are too extreme." in advice.reason
+
+
 def test_keep_needs_enough_rows_to_expose_a_band_of_certainties():
     def verdict(patients):
         counts = np.array([0, 4, 1.5, 1.5]) * patients
