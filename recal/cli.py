@@ -5,8 +5,13 @@ import io
 import json
 import os
 import shlex
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,14 +19,18 @@ from typing import Any, NoReturn
 from recal.advice.planner import plan
 from recal.display.report import write_report
 from recal.display.text import advice_screen, grid_screen, plan_screen
-from recal.errors import InputError
+from recal.errors import InputError, trying_to
 from recal.files.advising import advise_on
-from recal.files.apply import NEW_COLUMN, apply_map
+from recal.files.apply import apply_map
 from recal.files.disk import check_outputs, write_text, writing
 from recal.files.predictions import DESIGN, read_predictions
+from recal.files.risks import SCALES
 from recal.files.saved_maps import load_map, save_map
-from recal.files.values import SCALES
+from recal.phrases import counted
 from recal.study.grid import run_grid
+
+# Every repeat's results are held in memory, and this many need about 2 GB.
+MAX_REPEATS = 50_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,22 +38,54 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A column's name may hold letters that the console cannot show.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        arguments = _parser().parse_args(argv)
-        arguments.run(arguments)
-        sys.stdout.flush()
+        with _unwinding_on_sigterm(), trying_to("finish"):
+            arguments = _parser().parse_args(argv)
+            arguments.run(arguments)
+            sys.stdout.flush()
     except InputError as error:
-        print("recal:", " ".join(str(error).splitlines()), file=sys.stderr)
-        return 2
+        return _failed(" ".join(str(error).splitlines()))
+    except MemoryError:
+        return _failed("out of memory; try fewer rows, columns or repeats, or a larger machine")
+    except BrokenExecutor:
+        return _failed("a worker was killed, perhaps for want of memory; try fewer --jobs")
     except BrokenPipeError:
-        # The reader, such as `head`, has gone. Stop Python from flushing again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_unwritten_output()  # the reader, such as `head`, has gone
         return 141
     except KeyboardInterrupt:
         return 130
     return 0
 
 
+def _failed(message: str) -> int:
+    print("recal:", message, file=sys.stderr)
+    _drop_unwritten_output()
+    return 2
+
+
+def _drop_unwritten_output() -> None:
+    """Python would otherwise try again as it exits, and print a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """Leave by an exception, as Ctrl-C does, so that drafts are removed and workers stopped."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # no other thread may handle a signal
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
 def _grid(args: argparse.Namespace) -> None:
+    if args.repeats > MAX_REPEATS:
+        raise InputError(f"--repeats is over the limit of {MAX_REPEATS:,}")
     check_outputs([args.output], [])
     results = run_grid(args.learner, repeats=args.repeats, seed=args.seed, jobs=args.jobs)
     if args.output:
@@ -95,16 +136,27 @@ def _apply(args: argparse.Namespace) -> None:
     check_outputs([args.output], [args.map, args.file])
     options = {"prediction": args.prediction, "scale": args.scale, "sheet": args.sheet}
     fitted = load_map(args.map)
-    done = apply_map(fitted, args.file, args.output, by=args.by, **options)
-    message = f"Wrote {done.rows:,} rows, with {NEW_COLUMN!r} computed from {done.prediction!r}."
+    # They are printed below, after what was read.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        done = apply_map(fitted, args.file, args.output, by=args.by, **options)
+    message = (
+        f"Wrote {counted(done.rows, 'row')}, with {done.new_column!r} computed from "
+        f"{done.prediction!r}."
+    )
+    if {"rows", "events"} <= fitted.about.keys():
+        rows, events = (
+            counted(fitted.about["rows"], "row"),
+            counted(fitted.about["events"], "event"),
+        )
+        message += f" The map was fitted to {rows} with {events}."
     if "horizon" in fitted.about:
         message += f" These are risks by time {fitted.about['horizon']:g}."
     if done.missing:
         message += f" Left empty for want of a prediction: {done.missing:,}."
     if done.escaped:
         message += f" Cells given an apostrophe so as not to run as formulas: {done.escaped:,}."
-    message += "".join(f"\nWarning: {warning}." for warning in done.warnings)
-    print(message, file=sys.stderr if args.output == "-" else sys.stdout)
+    lines = [done.provenance, *(f"Warning: {warning}." for warning in done.warnings), message]
+    print("\n".join(lines), file=sys.stderr if args.output == "-" else sys.stdout)
 
 
 def _plan(args: argparse.Namespace) -> None:

@@ -1,14 +1,22 @@
 import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 
 import pandas as pd
+import psutil
 import pytest
 from numpy.testing import assert_allclose
 from samples import EXAMPLE
 
 import recal
+from recal import cli
+
+RECAL = [sys.executable, "-m", "recal"]
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses its signals, limits or devices")
 
 
 def test_grid_prints_table_2_and_writes_every_row(command, tmp_path):
@@ -54,7 +62,11 @@ def test_plan_prints_json_and_draws(command, tmp_path):
         ("", "required"),
         ("grid --learner oak", "unknown learner"),
         ("grid --repeats many", "invalid int"),
+        ("grid --repeats 1000000000", "over the limit"),
         ("advise absent.csv", "cannot read"),
+        ("advise ~absent.csv", "cannot read"),
+        pytest.param(f"advise {'x' * 300}.csv", "too long", id="a long input"),
+        pytest.param(f"advise in.csv --save {'x' * 300}.json", "too long", id="a long output"),
         ("advise .", "cannot read"),
         ("advise in.csv --report in.csv", "also an input"),
         ("advise in.csv --report a --save a", "another output"),
@@ -77,4 +89,96 @@ def test_help_loads_no_heavy_library():
     run = [sys.executable, "-X", "importtime", "-m", "recal", "--help"]
     done = subprocess.run(run, capture_output=True, text=True, check=True)
     assert "recal.cli" in done.stderr
-    assert not [name for name in ("matplotlib", "sklearn", "openpyxl") if f" {name}" in done.stderr]
+    heavy = ("matplotlib", "sklearn", "openpyxl", "lxml", "bs4")
+    assert not [name for name in heavy if f" {name}" in done.stderr]
+
+
+def test_a_read_only_output_is_refused_before_any_work(command, tmp_path, monkeypatch):
+    monkeypatch.delattr(cli, "run_grid")
+    (kept := tmp_path / "kept.csv").write_text("old")
+    kept.chmod(0o444)
+    assert command("grid", "--output", kept)[2] == f"recal: cannot write {kept}: it is read-only\n"
+    with pytest.raises(recal.InputError, match="read-only"):
+        recal.save_map(recal.Platt().fit([0.2, 0.7], [0, 1]), kept)
+    assert kept.read_text() == "old"
+
+
+@on_linux
+def test_a_folder_that_takes_no_file_is_refused_before_any_work(command, monkeypatch):
+    monkeypatch.delattr(cli, "run_grid")
+    assert "cannot write /proc/all.csv" in command("grid", "--output", "/proc/all.csv")[2]
+
+
+@on_linux
+@pytest.mark.parametrize("flags", [[], ["--save", "/dev/full"]])
+def test_a_full_disk_is_one_line(flags):
+    with open("/dev/full", "w") as full:
+        run = [*RECAL, "advise", EXAMPLE, *flags]
+        done = subprocess.run(run, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "No space left" in done.stderr
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("source", "status", "said"), [(EXAMPLE, 0, ""), ("/dev/zero", 2, "memory")]
+)
+def test_standard_input_under_a_cap_on_memory(source, status, said):
+    script = (
+        "import psutil, recal.cli\n"
+        "own = psutil.Process()\n"
+        "own.rlimit(psutil.RLIMIT_AS, [own.memory_info().vms + 2**29] * 2)\n"
+        "raise SystemExit(recal.cli.main(['advise', '-']))"
+    )
+    with open(source) as rows:
+        run = [sys.executable, "-c", script]
+        done = subprocess.run(run, stdin=rows, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (status, bool(said))
+    assert said in done.stderr
+
+
+@pytest.fixture
+def busy_grid():
+    """A long run on two workers, once both have started."""
+    line = [*RECAL, "grid", "--repeats", "20000", "--jobs", "2"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as run:
+        workers = []
+        while len(workers) < 2 and run.poll() is None:
+            time.sleep(0.1)
+            children = psutil.Process(run.pid).children()
+            workers = [one for one in children if "--process-name" in one.cmdline()]
+        yield run, workers
+        run.kill()
+
+
+@on_linux
+def test_a_killed_worker_is_one_line(busy_grid):
+    run, workers = busy_grid
+    workers[0].kill()
+    said = run.communicate(timeout=120)[1]
+    assert (run.returncode, said.count("\n")) == (2, 1), said
+    assert "a worker was killed" in said
+
+
+@on_linux
+@pytest.mark.parametrize(("stop", "status"), [("terminate", 143), ("kill", -9)])
+def test_no_worker_outlives_the_command(busy_grid, stop, status):
+    run, _ = busy_grid
+    getattr(run, stop)()
+    # Each worker holds the pipe open for as long as it lives.
+    said = run.communicate(timeout=60)[1]
+    assert run.returncode == status
+    assert stop == "kill" or said == ""
+
+
+@on_linux
+def test_sigterm_leaves_no_draft(command, tmp_path, monkeypatch):
+    def terminated(*_):
+        assert signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    monkeypatch.setattr("recal.files.copying._extend_lines", terminated)
+    saved = EXAMPLE.parents[2] / "tests" / "fixtures" / "maps-v1" / "platt.json"
+    with pytest.raises(SystemExit, match="143"):
+        command("apply", saved, EXAMPLE, "--output", tmp_path / "out.csv")
+    assert not list(tmp_path.iterdir())

@@ -32,12 +32,24 @@ def _about_direction(rows: Rows, judged: Judgement) -> Iterator[str]:
             "These predictions look like the other class's: they point away from the outcomes. "
             "Check which value is the event, and which class's probability this is."
         )
-    expected_misses = rows.count @ np.minimum(rows.p, 1 - rows.p)
-    if judged.auc and expected_misses > 4 and (rows.y == (rows.p > 0.5))[rows.p != 0.5].all():
+    if (cut := _cut_that_gives_the_outcome(rows)) is not None:
         yield (
-            "The outcome is exactly the risk cut at one half, so it looks like the model's own "
-            "label and not what happened. Check the outcome column."
+            f"The outcome is exactly the risk cut at {'one half' if cut == 0.5 else risk(cut)}, so "
+            "it looks like the model's own label and not what happened. Check the outcome column."
         )
+
+
+def _cut_that_gives_the_outcome(rows: Rows) -> float | None:
+    """A threshold that parts the outcomes without fail, where chance should have crossed it."""
+    events, others = rows.y == 1, rows.y == 0
+    if not events.any() or not others.any():
+        return None
+    below, above = rows.p[others].max(), rows.p[events].min()
+    if below <= 0.5 <= above:
+        return 0.5 if rows.count @ np.minimum(rows.p, 1 - rows.p) > 4 else None
+    # Some cut suits a handful of events by luck, so any other needs misses due on both sides.
+    misses = min(rows.count @ (events * (1 - rows.p)), rows.count @ (others * rows.p))
+    return float(above) if below < above and misses > 4 else None
 
 
 def _about_one_row(rows: Rows, judged: Judgement, name_row: Callable[[int], str]) -> Iterator[str]:

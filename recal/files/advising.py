@@ -10,6 +10,7 @@ from recal.advice.groups import clearly_differ
 from recal.advice.result import Advice
 from recal.advice.verdict import advise
 from recal.files.predictions import Predictions
+from recal.files.risks import SIGNED
 from recal.files.unflagged import unflagged
 from recal.numerics.design import make_rows
 
@@ -22,7 +23,8 @@ def advise_on(
     design: dict[str, Any] = {**read.design, "horizon": horizon}
     advice = advise(read.y, read.p, **design, thresholds=thresholds, lines=read.lines)
     columns = {key: read.columns[flag] for flag, key in _REMEMBERED.items() if flag in read.columns}
-    advice.map.about = {**advice.map.about, **columns, "scale": read.scale}
+    scale = SIGNED if read.all_signed else read.scale
+    advice.map.about = {**advice.map.about, **columns, "scale": scale}
 
     def differ(groups: np.typing.ArrayLike) -> bool:
         return clearly_differ(make_rows(read.y, read.p, **design, groups=groups))

@@ -1,31 +1,25 @@
 """Copy a file with a column of recalibrated risks added."""
 
-import csv
-import io
-from collections.abc import Iterator
-from functools import partial
-from pathlib import Path
-from typing import IO, NamedTuple
+import warnings
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recal.errors import InputError
-from recal.files.cells import is_value, kept_as_text, tidy
+from recal.errors import InputError, NeedsOption
+from recal.files.cells import Placeholder, is_value, tidy
+from recal.files.copying import NewColumn, write_copy
 from recal.files.delimited import Text
-from recal.files.disk import PathLike, check_outputs, writing
-from recal.files.names import PREDICTION, named
-from recal.files.table import Table, open_table
-from recal.files.values import labels, refuse_labels, risks, scale_of
+from recal.files.disk import PathLike, check_outputs
+from recal.files.names import NEW_COLUMN, PREDICTION, is_recalibrated, named
+from recal.files.opening import open_table
+from recal.files.risks import Memory, read_risks
+from recal.files.table import Table
+from recal.files.values import labels
 from recal.numerics.anchored import Anchored
 from recal.numerics.maps import Map
 from recal.phrases import counted, listed
-
-NEW_COLUMN = "recalibrated"
-_DELIMITER_OF = {".csv": ",", ".tsv": "\t"}
-_UNWRITABLE = {".xls", ".xlsm", ".xlsb", ".ods", ".dta", ".sav", ".rds", ".parquet", ".json"}
-
-Added = dict[int, str | float]
 
 
 class _Counts(NamedTuple):
@@ -40,6 +34,8 @@ class _Counts(NamedTuple):
 class Applied(_Counts):
     """It unpacks to the four counts. `warnings` has whatever was assumed or skipped."""
 
+    provenance: str = ""
+    new_column: str = NEW_COLUMN
     warnings: tuple[str, ...] = ()
 
 
@@ -56,61 +52,85 @@ def apply_map(
     """Write `source` to `output` with the column "recalibrated", a probability, added.
 
     The output has the input's format, unless its name asks for another of .csv, .tsv and .xlsx.
+    A map from `recal advise --save` supplies the column and scale that are not given here.
     """
     if not isinstance(fitted, Map):
         raise InputError(f"apply_map needs a fitted map, as from load_map, not {fitted!r}")
     check_outputs([output], [source])
-    given, asked = (Path(path).suffix.lower() for path in (source, output))
-    if asked != given and asked in _UNWRITABLE:
-        raise InputError(f"cannot write a {asked} file; use .csv, .tsv or .xlsx")
-    table = open_table(source, [partial(PREDICTION.matches, chosen=prediction)], sheet)
-    if NEW_COLUMN in map(tidy, table.names):
-        raise InputError(f"{table.source.name} already has a column {NEW_COLUMN!r}; rename it")
-    places = [PREDICTION.find(table, prediction), *_group_place(fitted, table, by)]
-    column, *group_column = table.columns(places)
-    p = risks(column, scale_of(column, scale))
-    if prediction is None:
-        refuse_labels(column, p)
-    known = ~np.isnan(p)
-    if not known.any() and not isinstance(table.source, Text):
-        raise column.fault(
-            0, "and all the rest are empty; if they are formulas, recalculate and save"
+    memory = _memory(fitted)
+
+    def is_wanted(name: str) -> bool:
+        remembered = memory and prediction is None and PREDICTION.matches(name, memory.column)
+        return bool(remembered) or PREDICTION.matches(name, prediction)
+
+    table = open_table(source, [is_wanted], sheet)
+    chosen = prediction or _remembered_column(table, memory)
+    place = PREDICTION.find(table, chosen)
+    (column, *group_column), notes = table.read([place, *_group_place(fitted, table, by)])
+    if memory and chosen is None:
+        notes.append(
+            f"the map was fitted to {memory.column!r}, which this file lacks, so {column.name!r} "
+            "was used; check that it holds the same model's risks"
         )
-    added: Added = {table.header.line: NEW_COLUMN}
-    warnings = table.notes
+    risks = read_risks(column, scale, guessed=prediction is None, memory=memory)
+    notes += risks.notes
+    known = ~np.isnan(risks.p)
+    if not known.any() and not isinstance(table.source, Text):
+        problem = f"and all the rest are empty; if they are formulas, {Placeholder.REMEDY}"
+        raise column.fault(0, problem)
+
+    name = _unused_name(table)
+    if name != NEW_COLUMN:
+        notes.append(f"the file already has {NEW_COLUMN!r}, so the new risks are in {name!r}")
+    cells: dict[int, str | float] = {table.header.line: name}
     if known.any():
         if group_column and isinstance(fitted, Anchored):
             groups = labels(group_column[0])[known]
-            new_risks = fitted.predict(p[known], groups=groups)
-            warnings += _about_groups(fitted, groups)
+            new_risks = fitted.predict(risks.p[known], groups=groups)
+            notes += _about_groups(fitted, groups)
         else:
-            new_risks = fitted.predict(p[known])
-        lines = np.asarray(column.lines)[known].tolist()
-        added.update(zip(lines, new_risks.tolist(), strict=True))
-
+            new_risks = fitted.predict(risks.p[known])
+        cells.update(zip(np.asarray(column.lines)[known].tolist(), new_risks.tolist(), strict=True))
     # The new column is written as the predictions are.
     mark = "," if any("," in cell for cell in column.cells) else "."
-    escaped = 0
-    with writing(output) as stream:
-        if not isinstance(table.source, Text):
-            if asked in (".xlsx", given) and output != "-":
-                table.source.write_with_column(stream, added)
-            else:
-                escaped = _write_new_text(stream, table, added, _DELIMITER_OF.get(asked, ","), mark)
-        elif asked == ".xlsx":
-            from recal.files.workbook import write_new  # openpyxl is slow to import
+    escaped, assumed = write_copy(table, NewColumn(cells, place, mark), source, output)
 
-            write_new(stream, _cells_with_column(table, added))
-        elif given not in ("", asked) and _DELIMITER_OF.get(asked) not in (
-            None,
-            table.source.delimiter,
-        ):
-            escaped = _write_new_text(stream, table, added, _DELIMITER_OF[asked], mark)
-        else:
-            _extend_lines(stream, table, table.source, added, mark)
-    done = Applied(column.name, len(p), int((~known).sum()), escaped)
-    done.warnings = tuple(warnings)
+    done = Applied(column.name, len(known), int((~known).sum()), escaped)
+    parts = [f"risks from {column.name!r} (scale: {risks.scale})"]
+    parts += [f"groups from {one.name!r}" for one in group_column]
+    done.provenance = f"Read {table.source.name}: {', '.join(parts)}."
+    done.new_column, done.warnings = name, tuple(dict.fromkeys(notes + assumed))
+    for note in done.warnings:
+        warnings.warn(f"{table.source.name}: {note}", stacklevel=2)
     return done
+
+
+def _memory(fitted: Map) -> Memory | None:
+    """Only `recal advise` records a column and scale, and its map's pivot is the mean risk."""
+    if not isinstance(fitted, Anchored) or not {"column", "scale"} <= fitted.about.keys():
+        return None
+    return Memory(fitted.about["scale"], fitted.about["column"], float(fitted.parameters["pivot"]))
+
+
+def _remembered_column(table: Table, memory: Memory | None) -> str | None:
+    """None where one may be looked for by its usual names, but never around an earlier update."""
+    if memory and any(PREDICTION.matches(name, memory.column) for name in table.names):
+        return memory.column
+    where = table.source.name
+    if memory and is_recalibrated(memory.column):
+        raise InputError(
+            f"{where} has no column {memory.column!r}: this map is a second update, fitted to the "
+            "risks of an earlier map; apply that one first, and then this one to its output"
+        )
+    if earlier := next(filter(is_recalibrated, table.names), None):
+        problem = f"{where} already has a column {earlier!r}; say which risks this map takes"
+        raise NeedsOption(problem, "prediction")
+    return None
+
+
+def _unused_name(table: Table) -> str:
+    names = (f"{NEW_COLUMN}_{number}" if number > 1 else NEW_COLUMN for number in count(1))
+    return next(name for name in names if name not in map(tidy, table.names))
 
 
 def _group_place(fitted: Map, table: Table, by: str | None) -> list[int]:
@@ -141,50 +161,3 @@ def _about_groups(fitted: Anchored, groups: NDArray[np.object_]) -> list[str]:
         f"gave the risk for a new site to {counted(unseen.sum(), 'row')} with an unseen group"
         f"{f' ({names})' if names else ''} and {counted(missing.sum(), 'row')} with a missing one"
     ]
-
-
-def _extend_lines(stream: IO[bytes], table: Table, text: Text, added: Added, mark: str) -> None:
-    """Append to each line's own text, so that quoting, padding and encoding survive."""
-    delimiter = text.delimiter
-    stream.write(text.byte_order_mark)
-    for record in text.records():
-        line = record.raw
-        if record.line in added or table.is_row(record) or record == table.units:
-            body = line.rstrip("\r\n")
-            ending = line[len(body) :]
-            width = len(record.cells if record.line == table.header.line else table.names)
-            for _ in record.cells[width:]:  # empty cells beyond the header's last
-                body = body[: body.rindex(delimiter)]
-            cell = str(added.get(record.line, "")).replace(".", mark)
-            if delimiter in cell or (delimiter == " " and not cell):
-                cell = f'"{cell}"'
-            line = body + delimiter * max(width - len(record.cells) + 1, 1) + cell + ending
-        stream.write(line.encode(text.encoding))
-
-
-def _cells_with_column(table: Table, added: Added, mark: str = ".") -> Iterator[list[str]]:
-    width = len(table.names)
-    if not isinstance(table.source, Text):
-        width = max(len(record.cells) for record in table.source.records())
-    for line, cells, _ in table.source.records():
-        if line == table.header.line:
-            cells = [""] * (len(table.names) - len(cells)) + cells
-        if line >= table.header.line and cells:
-            cells = [*(cells + [""] * width)[:width], str(added.get(line, "")).replace(".", mark)]
-        yield cells
-
-
-def _write_new_text(
-    stream: IO[bytes], table: Table, added: Added, delimiter: str, mark: str
-) -> int:
-    escaped = 0
-    text = io.TextIOWrapper(stream, "utf-8", newline="")
-    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-    try:
-        for cells in _cells_with_column(table, added, mark):
-            safe = list(map(kept_as_text, cells))
-            escaped += sum(map(str.__ne__, safe, cells))
-            writer.writerow(safe)
-    finally:
-        text.detach()
-    return escaped

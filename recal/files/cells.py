@@ -18,6 +18,16 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[,.' ])\d{3}((?P=mark)\d{3})*(
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
+class Percentage(str):
+    """A workbook's number, whose % sign is only its cell's format."""
+
+
+class Placeholder(str):
+    """The zero that a program stored for a formula that it never calculated."""
+
+    REMEDY = "open the workbook, recalculate it and save it"
+
+
 def tidy(cell: str) -> str:
     """Lower case, without padding or the typographic forms of space and minus."""
     if not cell.isascii():
@@ -62,6 +72,12 @@ def is_value(cell: str) -> bool:
     """Whether a cell looks like data rather than a name. "y" and "n" are common names."""
     text = tidy(cell)
     return number(text) is not None or (len(text) > 1 and text in TRUTH)
+
+
+def is_bound(cell: str) -> bool:
+    """Such as <1% or ≥ 0.5."""
+    text = tidy(cell)
+    return text.startswith(("<", ">", "≤", "≥")) and number(text.lstrip("<>≤≥= ")) is not None
 
 
 def kept_as_text(text: str) -> str:

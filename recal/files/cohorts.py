@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recal.errors import InputError
+from recal.errors import InputError, NeedsOption
 from recal.files.cells import MISSING, NEGATIVES, TRUTH, number, tidy
 from recal.files.disk import PathLike
 from recal.files.names import OUTCOME, words
-from recal.files.table import Column, open_table
+from recal.files.opening import open_table
+from recal.files.table import Column
 from recal.files.values import numbers, outcomes
 from recal.study.cohorts import Cohort, bundled, bundled_file
 from recal.study.predictors import MAX_CATEGORIES, distinct
@@ -54,9 +55,8 @@ def load_cohort(
     try:
         skipped = [ignore] if isinstance(ignore, str) else list(map(str, ignore))
         return _from_file(source, outcome, None if event is None else str(event), skipped, sheet)
-    except InputError as error:
-        # The reader's messages speak of the command's flags.
-        raise InputError(re.sub(r"--(outcome|event|sheet)\b", r"\1=", str(error))) from None
+    except NeedsOption as error:
+        raise error.for_python() from None
 
 
 def _from_file(
@@ -64,15 +64,17 @@ def _from_file(
 ) -> Cohort:
     table = open_table(path, [partial(OUTCOME.matches, chosen=outcome)], sheet)
     name, place = table.source.name, OUTCOME.find(table, outcome)
-    columns = table.columns(range(len(table.names)))
-    y = outcomes(columns.pop(place), event)
-    known = ~np.isnan(y)
+    ignored = set(map(tidy, ignore))
     if unknown := [one for one in ignore if tidy(one) not in map(tidy, table.names)]:
         raise InputError(f"{name} has no column {unknown[0]!r} to ignore")
+    others = [i for i, one in enumerate(table.names) if i != place and tidy(one) not in ignored]
+    (outcome_column, *columns), notes = table.read([place, *others])
+    y = outcomes(outcome_column, event)
+    known = ~np.isnan(y)
 
     predictors, group, labels = [], None, []
     for column in columns:
-        if tidy(column.name) in map(tidy, ignore) or not (column.name or any(column.cells)):
+        if not (column.name or any(column.cells)):
             continue
         if tidy(column.name) == "group":
             group = np.array([cell.strip() for cell in column.cells])[known]
@@ -84,7 +86,6 @@ def _from_file(
     if not predictors:
         raise InputError(f"{name} has no predictor columns")
 
-    notes = table.notes
     if labels:
         notes.append(f"not used as predictors: {', '.join(labels)}")
     if doubtful := [column.name for column in predictors if _like_serial_numbers(column, 100)]:

@@ -1,8 +1,8 @@
 """Delimited text: its encoding, and its records under a given delimiter."""
 
-import codecs
 import csv
 import io
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,13 +13,6 @@ from recal.errors import InputError
 MAX_LINES = 20_000_000
 DELIMITERS = (",", ";", "\t", "|", " ")
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-
 
 class Record(NamedTuple):
     """A row's first line number, its cells, and for text its source with the line ending."""
@@ -27,6 +20,7 @@ class Record(NamedTuple):
     line: int
     cells: list[str]
     raw: str = ""
+    hidden: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +32,16 @@ class Text:
     byte_order_mark: bytes
     encoding: str
     delimiter: str
+
+    @property
+    def guess(self) -> str | None:
+        """A note for where the letters matter. Only Unicode can be told from its bytes."""
+        if self.encoding.startswith("utf"):
+            return None
+        return (
+            f"the text is not Unicode, and was read as Western European ({self.encoding}); "
+            "if its letters come out wrong, save it as UTF-8"
+        )
 
     def records(self) -> Iterator[Record]:
         pending: list[str] = []
@@ -71,28 +75,15 @@ def readings(name: str, data: bytes) -> list[Text]:
     """The text under each delimiter that it might have, the commonest first."""
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise InputError(f"{name} is over the limit of {MAX_LINES:,} lines")
-    mark, encoding = _encoding(data)
-    start = data[len(mark) : 4096].decode(encoding, errors="replace")
+    # The decoder would log a complaint about a file with nothing after its byte-order mark.
+    if not data.lstrip(b"\xef\xbb\xbf\xff\xfe\0"):
+        raise InputError(f"{name} is empty, and has no rows")
+    from bs4 import UnicodeDammit  # slow to import
+
+    decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"])
+    mark, encoding = data[: len(data) - len(decoded.markup)], str(decoded.original_encoding)
+    start = str(decoded.unicode_markup)[:4096]
     if "\0" in start or data.startswith((b"\x1f\x8b", b"%PDF", b"PAR1")):
         raise InputError(f"{name} is neither text nor an .xlsx workbook; save it as CSV or .xlsx")
     declared = re.match(r'"?sep=([^\r\n])"?[,;\t]*[\r\n]', start, re.IGNORECASE)
     return [Text(name, data, mark, encoding, d) for d in (declared[1] if declared else DELIMITERS)]
-
-
-def _encoding(data: bytes) -> tuple[bytes, str]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return mark, encoding
-    # Unmarked UTF-16 shows as a zero in every other byte.
-    for zeros, encoding in ((data[1:400:2], "utf-16-le"), (data[0:400:2], "utf-16-be")):
-        if zeros.count(0) > 0.7 * len(zeros):
-            return b"", encoding
-    for encoding in ("utf-8", "cp1252"):
-        blocks = (data[start : start + 2**22] for start in range(0, len(data), 2**22))
-        try:
-            for _ in codecs.iterdecode(blocks, encoding):
-                pass
-        except UnicodeError:
-            continue
-        return b"", encoding
-    return b"", "latin-1"

@@ -1,17 +1,20 @@
 """Bytes in and out: a size limit on the way in, and all or nothing on the way out."""
 
+import io
 import os
 import secrets
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
 
-from recal.errors import InputError
+from recal.errors import InputError, trying_to
 
 MAX_BYTES = 4 * 2**30
+BLOCK_BYTES = 2**22
 
 PathLike = str | os.PathLike[str]
 
@@ -22,34 +25,32 @@ def display_name(path: PathLike) -> str:
 
 def read_bytes(path: PathLike) -> bytes:
     """A file's contents, or standard input's for "-"."""
-    too_large = InputError(f"{display_name(path)} is over the limit of {MAX_BYTES / 2**30:g} GiB")
-    try:
-        if path == "-":
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        elif Path(path).expanduser().stat().st_size > MAX_BYTES:
-            raise too_large
-        else:
-            data = Path(path).expanduser().read_bytes()
-    except OSError as error:
-        lost = isinstance(error, FileNotFoundError) and not Path(path).expanduser().is_absolute()
-        remedy = f" in {Path.cwd()}; put it there, or give its full path" if lost else ""
-        raise InputError(f"cannot read {path}: {error.strerror}{remedy}") from None
-    if len(data) > MAX_BYTES:
-        raise too_large
-    return data
+    source, data = _expanded(path), io.BytesIO()
+    with trying_to(f"read {path}"):
+        if path != "-" and not source.exists() and not source.is_absolute():
+            raise FileNotFoundError(f"it is not in {Path.cwd()}; give its full path")
+        size = 0 if path == "-" else source.stat().st_size
+        with nullcontext(sys.stdin.buffer) if path == "-" else source.open("rb") as stream:
+            # A pipe has no size to ask for, and one read up to the limit would reserve all of it.
+            while size <= MAX_BYTES and (block := stream.read(BLOCK_BYTES)):
+                data.write(block)
+                size = max(size, data.tell())
+    if size > MAX_BYTES:
+        raise InputError(f"{display_name(path)} is over the limit of {MAX_BYTES / 2**30:g} GiB")
+    return data.getvalue()
 
 
 def check_outputs(outputs: list[PathLike | None], inputs: list[PathLike]) -> None:
-    """Refuse, before any work, an output that has no folder or would replace a file in use."""
-    in_use = [Path(path).expanduser() for path in inputs if path != "-"]
-    for output in (Path(path).expanduser() for path in outputs if path not in (None, "-")):
-        if output.is_dir() or not output.resolve().parent.is_dir():
-            cause = "it is a folder" if output.is_dir() else "its folder does not exist"
-            raise InputError(f"cannot write {output}: {cause}")
-        if any(_same(output, other) for other in in_use) or (
-            "-" in inputs and _is_standard_input(output)
-        ):
-            raise InputError(f"{output} is also an input or another output; choose a new name")
+    """Refuse, before any work, an output that cannot be written or would replace a file in use."""
+    in_use = [_expanded(path) for path in inputs if path != "-"]
+    for output in (_expanded(path) for path in outputs if path not in (None, "-")):
+        with trying_to(f"write {output}"):
+            if any(_same(output, other) for other in in_use) or (
+                "-" in inputs and _is_standard_input(output)
+            ):
+                raise InputError(f"{output} is also an input or another output; choose a new name")
+            if not _is_stream(output):
+                tempfile.TemporaryFile(dir=_replaceable(output).parent).close()
         in_use.append(output)
 
 
@@ -59,24 +60,22 @@ def writing(path: PathLike) -> Iterator[IO[bytes]]:
     if path == "-":
         yield sys.stdout.buffer
         return
-    target = Path(path).expanduser()
-    if target.exists() and not target.is_file() and not target.is_dir():
-        # A pipe or device must be written to, not replaced.
-        with target.open("wb") as stream:
-            yield stream
-        return
-    target = target.resolve()
-    draft = target.with_name(f".recal-{secrets.token_hex(6)}.tmp")
-    try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield stream
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        draft.unlink(missing_ok=True)
+    target = _expanded(path)
+    with trying_to(f"write {path}"):
+        if _is_stream(target):
+            with target.open("wb") as stream:
+                yield stream
+            return
+        target = _replaceable(target)
+        draft = target.with_name(f".recal-{secrets.token_hex(6)}.tmp")
+        try:
+            with draft.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield stream
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def write_text(path: PathLike, text: str) -> None:
@@ -84,10 +83,33 @@ def write_text(path: PathLike, text: str) -> None:
         stream.write(text.encode(errors="replace"))
 
 
+def _expanded(path: PathLike) -> Path:
+    # Unlike Path.expanduser, this leaves a name such as ~draft.csv as it is.
+    return Path(os.path.expanduser(path))
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or device must be written to, not replaced."""
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def _replaceable(path: Path) -> Path:
+    """The file behind any links, provided that a draft may take its place."""
+    target = Path(os.path.realpath(path))
+    if target.is_dir():
+        raise IsADirectoryError("it is a folder")
+    if not target.parent.is_dir():
+        raise FileNotFoundError("its folder does not exist")
+    # Renaming needs only the folder's permission, so nothing else would honour the file's own.
+    if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise PermissionError("it is read-only")
+    return target
+
+
 def _same(one: Path, other: Path) -> bool:
-    return (
-        one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
-    )
+    if os.path.exists(one) and os.path.exists(other):
+        return one.samefile(other)
+    return os.path.realpath(one) == os.path.realpath(other)
 
 
 def _is_standard_input(path: Path) -> bool:

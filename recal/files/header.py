@@ -9,47 +9,84 @@ from recal.files.cells import MISSING, is_value, tidy
 from recal.files.delimited import Record
 
 HEADER_ROWS = 60
+ROWS_COMPARED = 8
 
 NameTest = Callable[[str], bool]
 
 
-class Guess(NamedTuple):
-    """The likeliest header in one reading of a file. `merit` compares it with other readings."""
+class Likeness(NamedTuple):
+    """How much a row is like a header. Each field counts only where those before it tie."""
 
-    merit: tuple[float, ...]
+    wanted_names: int
+    words_over_values: int
+    has_values_below: bool
+
+
+class Merit(NamedTuple):
+    """How well a delimiter or sheet gives a table, with the weightiest field first."""
+
+    wanted_names: int
+    has_columns: bool
+    share_aligned: float
+    names_are_whole: bool
+    share_of_values: float
+
+
+class Guess(NamedTuple):
+    """The likeliest header in one reading of a file, and its place in the sample."""
+
+    merit: Merit
     place: int
     names: list[str]
 
 
 def guess_header(sample: list[Record], delimiter: str | None, wanted: Sequence[NameTest]) -> Guess:
     """`sample` holds the first rows that are not blank. A workbook has no delimiter."""
-    shapes = [
-        [i for i, c in enumerate(row.cells) if is_value(c)] for row in sample[: HEADER_ROWS + 9]
-    ]
+    shapes = [value_places(row.cells) for row in sample[: HEADER_ROWS + ROWS_COMPARED + 1]]
 
-    def hits(place: int) -> int:
+    def wanted_names(place: int) -> int:
         return sum(any(map(test, sample[place].cells)) for test in wanted)
 
-    def likeness(place: int) -> tuple[int, ...]:
-        cells = sample[place].cells
-        usual = Counter(len(row.cells) for row in sample[place + 1 :]).most_common(1)[0][0]
-        fits = delimiter is None or len(cells) >= usual - 1
-        fits &= not (delimiter == " " and len(cells) > usual)
+    def likeness(place: int) -> Likeness:
+        shape, width = shapes[place], _usual_width(sample[place + 1 :])
+        cells = _uncommented(sample[place].cells, width)
+        too_short = delimiter is not None and len(cells) < width - 1
+        is_prose = delimiter == " " and len(cells) > width
         # Values in the same places as the next rows' mark data, even with a cell such as "Dead".
-        fits &= not (shapes[place] and shapes[place] in shapes[place + 1 : place + 9])
-        words = sum(tidy(cell) not in MISSING for cell in cells) - 2 * len(shapes[place])
-        return hits(place) * fits, words * fits, bool(shapes[place + 1])
+        is_data = shape and shape in shapes[place + 1 : place + 1 + ROWS_COMPARED]
+        if too_short or is_prose or is_data:
+            return Likeness(0, 0, bool(shapes[place + 1]))
+        words = sum(tidy(cell) not in MISSING for cell in cells) - len(shape)
+        return Likeness(wanted_names(place), words - len(shape), bool(shapes[place + 1]))
 
     # Ties go to the earliest row, so a repeated header can never hide the rows above it.
     place = max(range(min(len(sample) - 1, HEADER_ROWS)), key=likeness)
-    names, body = [cell.strip() for cell in sample[place].cells], sample[place + 1 :]
+    body = sample[place + 1 :]
+    names = [cell.strip() for cell in _uncommented(sample[place].cells, _usual_width(body))]
     if delimiter and _has_row_names(names, body, delimiter):
         names = ["", *names]
-    splits = len(names) > 1 and fmean(len(row.cells) > 1 for row in body) > 0.5
-    aligned = fmean(len(row.cells) == len(names) for row in body)
-    whole = not any(mark in name for name in names for mark in ";\t")
-    readable = fmean(is_value(cell) for row in body[:20] for cell in row.cells)
-    return Guess((hits(place), splits, aligned, whole, readable), place, names)
+    merit = Merit(
+        wanted_names=wanted_names(place),
+        has_columns=len(names) > 1 and fmean(len(row.cells) > 1 for row in body) > 0.5,
+        share_aligned=fmean(len(row.cells) == len(names) for row in body),
+        names_are_whole=not any(mark in name for name in names for mark in ";\t"),
+        share_of_values=fmean(is_value(cell) for row in body[:20] for cell in row.cells),
+    )
+    return Guess(merit, place, names)
+
+
+def value_places(cells: list[str]) -> set[int]:
+    return {place for place, cell in enumerate(cells) if cell and is_value(cell)}
+
+
+def _usual_width(rows: list[Record]) -> int:
+    return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+
+
+def _uncommented(cells: list[str], width: int) -> list[str]:
+    """NumPy puts "# " before its header. A column may be called "#" too, but has cells under it."""
+    is_comment = cells[0] == "#" and len(cells) == width + 1 and cells[-1].strip()
+    return cells[1:] if is_comment else cells
 
 
 def _has_row_names(names: list[str], body: list[Record], delimiter: str) -> bool:

@@ -9,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recal.errors import InputError
+from recal.files.cells import Placeholder
 from recal.files.disk import PathLike
 from recal.files.names import OUTCOME, PREDICTION, named
-from recal.files.table import Column, Table, open_table
+from recal.files.opening import open_table
+from recal.files.risks import read_risks
+from recal.files.table import Column, Table
 from recal.files.unflagged import suspects
-from recal.files.values import amounts, labels, outcomes, refuse_labels, risks, scale_of
+from recal.files.values import amounts, labels, outcomes
 from recal.numerics.checks import Floats
 from recal.phrases import counted, listed
 
@@ -42,6 +45,7 @@ class Predictions:
     source: str
     columns: dict[str, str]
     scale: str
+    all_signed: bool
     event: str
     unused: list[Column]
     missing_lines: list[int]
@@ -78,14 +82,12 @@ def read_predictions(
     table = open_table(path, wanted, sheet)
     places = _places(table, prediction, outcome, flags)
     spare = [place for place in suspects(table.names, flags) if place not in places.values()]
-    read = table.columns([*places.values(), *spare])
+    read, notes = table.read(list(places.values()), spare)
     columns = dict(zip(places, read, strict=False))
 
     p_column, y_column = columns["prediction"], columns["outcome"]
-    scale = scale_of(p_column, scale)
-    p, y = risks(p_column, scale), outcomes(y_column, event, competing)
-    if prediction is None:
-        refuse_labels(p_column, p)
+    risks = read_risks(p_column, scale, guessed=prediction is None)
+    p, y = risks.p, outcomes(y_column, event, competing)
     complete = ~np.isnan(p) & ~np.isnan(y)
     values: dict[str, NDArray[Any]] = {}
     for flag in flags:
@@ -100,12 +102,12 @@ def read_predictions(
         raise InputError(
             f"{table.source.name}: no row has {'both' if len(columns) == 2 else 'all of'} "
             f"{' and '.join(repr(column.name) for column in columns.values())} "
-            "(if they are formulas, open and save the workbook so that it stores their results)"
+            f"(if they are formulas, {Placeholder.REMEDY})"
         )
 
     lines = np.asarray(p_column.lines)
     missing = lines[~complete].tolist()
-    warnings = [f"{note[0].upper()}{note[1:]}." for note in table.notes]
+    warnings = [f"{note[0].upper()}{note[1:]}." for note in notes + risks.notes]
     if missing:
         warnings.append(
             f"Left out {len(missing):,} of {counted(len(lines), 'row')} for a missing value "
@@ -119,7 +121,8 @@ def read_predictions(
         design={DESIGN[flag][0]: column[complete] for flag, column in values.items()},
         source=table.source.name,
         columns={flag: column.name for flag, column in columns.items()},
-        scale=scale,
+        scale=risks.scale,
+        all_signed=risks.all_signed,
         event=repr(an_event),
         unused=[column.where(complete) for column in read[len(places) :]],
         missing_lines=missing,

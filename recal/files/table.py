@@ -1,26 +1,31 @@
-"""Find the table in a file: its delimiter or sheet, its header, and its rows."""
+"""The rows under a header: which of them are data, and their cells by column."""
 
 import re
 from array import array
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress, islice
+from itertools import compress, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from recal.errors import InputError
-from recal.files.cells import MISSING, decimal_marks, is_value, tidy
-from recal.files.delimited import Record, Text, readings
-from recal.files.disk import PathLike, display_name, read_bytes
-from recal.files.header import NameTest, guess_header
+from recal.files.cells import MISSING, Placeholder, decimal_marks, is_value, tidy
+from recal.files.delimited import Record, Text
+from recal.files.header import value_places
+from recal.numerics.checks import Booleans
+from recal.phrases import counted, listed
 
 if TYPE_CHECKING:
     from recal.files.workbook import Sheet
 
-SAMPLE_ROWS = 300
-FOOTNOTE_ROWS = 20
+CLOSING_ROWS = 20
+
+_PROSE = re.compile(r"[^\W\d]\S* \S")
+_SUMMARY = re.compile(
+    r"((grand |sub)?total[es]?|sum(me)?|gesamt|overall|all|count|mean|average|avg|median"
+    r"|sd|std|min(imum)?|max(imum)?) ?(:|\(.*\))?"
+)
 
 
 class Column(NamedTuple):
@@ -33,14 +38,19 @@ class Column(NamedTuple):
     def where(self, kept: Iterable[bool]) -> "Column":
         kept = list(kept)
         return self._replace(
-            cells=list(compress(self.cells, kept)), lines=list(compress(self.lines, kept))
+            cells=list(compress(self.cells, kept)), lines=array("q", compress(self.lines, kept))
         )
 
+    def about(self, row: int) -> str:
+        cell = self.cells[row].strip()[:60]
+        return f"{self.source}, column {self.name!r}, line {self.lines[row]}: {cell!r}"
+
     def fault(self, row: int, problem: str) -> InputError:
-        return InputError(
-            f"{self.source}, column {self.name!r}, line {self.lines[row]}: "
-            f"{self.cells[row].strip()[:60]!r} {problem}"
-        )
+        return InputError(f"{self.about(row)} {problem}")
+
+    def refuse(self, bad: Booleans, problem: str) -> None:
+        if bad.any():
+            raise self.fault(int(bad.argmax()), problem)
 
 
 @dataclass(frozen=True)
@@ -48,14 +58,18 @@ class Table:
     """`names` gains a leading "" where R's row names have no cell in the header."""
 
     source: "Text | Sheet"
+    titles: list[Record]
     header: Record
     names: list[str]
     sample: list[Record]
 
+    def sampled(self, place: int) -> list[str]:
+        return [row.cells[place] for row in self.sample if place < len(row.cells)]
+
     @property
     def decimal_mark(self) -> str | None:
         """What the first rows show, or None. Semicolons hint that a point may mark thousands."""
-        marks = decimal_marks(tidy(cell) for record in self.sample for cell in record.cells)
+        marks = decimal_marks(tidy(cell) for row in self.sample for cell in row.cells if cell)
         if not marks:
             return None if getattr(self.source, "delimiter", "") == ";" else "."
         return marks.pop() if len(marks) == 1 else None
@@ -65,65 +79,105 @@ class Table:
         """A first row of units or dashes: it has words above numbers, and no number."""
         first, *rest = self.sample
         filled = {place for place, cell in enumerate(first.cells) if tidy(cell) not in MISSING}
-        worded = {i for row in rest for i, c in enumerate(row.cells) if _is_word(c)}
-        valued = {i for row in rest for i, c in enumerate(row.cells) if is_value(c)} - worded
+        worded = {i for row in rest for i, c in enumerate(row.cells) if c and _is_word(c)}
+        valued = {place for row in rest for place in value_places(row.cells)} - worded
         # One word above numbers, beside a name, is more likely a patient with a slip.
         telling = len(filled & valued) > 1 or (filled and filled <= valued and len(self.names) > 1)
-        return first if telling and len(rest) > 2 and not any(map(is_value, first.cells)) else None
-
-    @property
-    def notes(self) -> list[str]:
-        """What was skipped or assumed in finding the rows."""
-        if self.units is None:
-            return []
-        return [f"skipped line {self.units.line}, which holds units or a rule rather than data"]
-
-    def is_row(self, record: Record) -> bool:
-        return record.line > (self.units or self.header).line and _is_filled(record)
+        return first if telling and len(rest) > 2 and not value_places(first.cells) else None
 
     def rows(self) -> Iterator[Record]:
         """The rows below the header that are not blank, each as wide as the header."""
-        width = len(self.names)
-        for record in filter(self.is_row, self.source.records()):
-            if record.raw.count("\n") > 1:
+        width, top = len(self.names), (self.units or self.header).line
+        for record in self.source.records():
+            if record.line <= top or not is_filled(record):
+                continue
+            if '"' in record.raw:
                 self._check_quotes(record)
             if len(record.cells) != width:
                 self._check_alignment(record)
                 record = record._replace(cells=(record.cells + [""] * width)[:width])
             yield record
 
-    def columns(self, places: Sequence[int]) -> list[Column]:
-        lines = array("q")
-        kept: list[tuple[int, list[str]]] = [(place, []) for place in places]
-        last: deque[Record] = deque(maxlen=FOOTNOTE_ROWS)
+    def read(
+        self, places: Sequence[int], spare: Sequence[int] = ()
+    ) -> tuple[list[Column], list[str]]:
+        """The columns at `places` and `spare`, and notes of what was skipped or assumed.
+
+        A spare column is only glanced at, so nothing in it is a fault.
+        """
+        lines, hidden = array("q"), 0
+        kept: list[tuple[int, list[str]]] = [(place, []) for place in (*places, *spare)]
+        last: deque[Record] = deque(maxlen=CLOSING_ROWS)
         for record in self.rows():
             last.append(record)
             lines.append(record.line)
+            hidden += record.hidden
             for place, cells in kept:
                 cells.append(record.cells[place])
-        self._blank_footnotes(last, [cells for _, cells in kept])
-        mark = self.decimal_mark
-        return [Column(self.source.name, self.names[i], cells, lines, mark) for i, cells in kept]
+        closing = list(takewhile(self._is_closing, reversed(last)))[: len(lines) - 1]
+        end = len(lines) - len(closing)
+        del lines[end:]
+        for _, cells in kept:
+            del cells[end:]
 
-    def _blank_footnotes(self, last: deque[Record], columns: list[list[str]]) -> None:
-        """A closing line of prose counts as a row with every value missing."""
-        for back, record in enumerate(reversed(last), start=1):
-            filled = [cell.strip() for cell in record.cells if cell.strip()]
-            # A workbook row may be filled only to the right of the table.
-            if len(filled) > 1 or (filled and not re.search(r"[^\W\d]\S* \S", filled[0])):
-                return
-            for cells in columns:
-                cells[-back] = ""
+        mark = self.decimal_mark
+        columns = [Column(self.source.name, self.names[i], cells, lines, mark) for i, cells in kept]
+        notes = list(self._skipped(closing[::-1]))
+        if hidden:
+            notes.append(f"included {counted(hidden, 'row')} hidden by a filter or by hand")
+        for column in columns[: len(places)]:
+            if not isinstance(self.source, Text):
+                _check_calculated(column)
+            elif self.source.guess and not "".join([column.name, *column.cells]).isascii():
+                notes.append(self.source.guess)
+                break
+        return columns, notes
+
+    def _skipped(self, closing: list[Record]) -> Iterator[str]:
+        # A mere title loses nothing, and a warning for it would teach people to ignore the others.
+        if like_rows := [row for row in self.titles if self._is_like_a_row(row.cells)]:
+            yield f"skipped {_lines(like_rows)}, above the column names, which may hold data"
+        if self.units:
+            yield f"skipped line {self.units.line}, which holds units or a rule rather than data"
+        if closing:
+            opening = next((cell.strip() for cell in closing[0].cells if cell.strip()), "")
+            quoted = f" ({opening[:30]!r})" if opening else ""
+            yield f"skipped {_lines(closing)}{quoted} as a closing summary or note"
+
+    def _is_closing(self, record: Record) -> bool:
+        filled = [(place, tidy(cell)) for place, cell in enumerate(record.cells) if cell.strip()]
+        if not filled:  # a workbook's row may be filled only to the right of the table
+            return True
+        place, opening = filled[0]
+        if _SUMMARY.fullmatch(opening):
+            # "Total" may be a kind of operation, and then other patients have it too.
+            above = (row for row in self.sample if row.line < record.line)
+            earlier = (row.cells[place : place + 1] for row in above)
+            return opening not in {tidy(cell) for cells in earlier for cell in cells}
+        return len(filled) == 1 and bool(_PROSE.search(opening))
+
+    @cached_property
+    def _usual_values(self) -> set[int]:
+        """The places at which most rows have a number."""
+        counts = Counter(place for row in self.sample for place in value_places(row.cells))
+        return {place for place, count in counts.items() if count > len(self.sample) / 2}
+
+    def _is_like_a_row(self, cells: list[str]) -> bool:
+        usual = [cells[place] if place < len(cells) else "absent" for place in self._usual_values]
+        return len(cells) > 1 and any(map(is_value, usual)) and not any(map(_is_word, usual))
 
     def _check_quotes(self, record: Record) -> None:
+        """A quoted note may span lines, but not lines that are each a row in their own right."""
         lines = record.raw.splitlines()
-        if isinstance(self.source, Text) and len(self.names) > 1:
-            separators = {line.count(self.source.delimiter) for line in lines}
-            if separators == {len(self.names) - 1}:
-                raise InputError(
-                    f"{self.source.name}, line {record.line}: a stray quotation mark joins "
-                    f"{len(lines)} rows into one; remove it"
-                )
+        if len(lines) == 1 or len(self.names) == 1 or not isinstance(self.source, Text):
+            return
+        parts = [line.split(self.source.delimiter.strip(" ") or None) for line in lines]
+        all_fit = all(len(cells) == len(self.names) for cells in parts)
+        if all_fit or sum(map(self._is_like_a_row, parts)) > 1:
+            raise InputError(
+                f"{self.source.name}, line {record.line}: a stray quotation mark joins "
+                f"{len(lines)} rows into one; remove it"
+            )
 
     def _check_alignment(self, record: Record) -> None:
         if not isinstance(self.source, Text):
@@ -137,52 +191,18 @@ class Table:
             )
 
 
-def open_table(path: PathLike, wanted: Sequence[NameTest], sheet: str | None = None) -> Table:
-    """`wanted` recognises the names of the needed columns, which tells a header from a title."""
-    name, data = display_name(path), read_bytes(path)
-    sources: Sequence[Text | Sheet]
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{name} is an old or encrypted workbook; save it as plain .xlsx or CSV")
-    if data.startswith(b"PK\x03\x04"):
-        from recal.files.workbook import sheets  # openpyxl is slow to import
-
-        every = sheets(name, data)
-        sources = [one for one in every if sheet is None or tidy(one.title) == tidy(str(sheet))]
-        if not sources:
-            raise InputError(f"{name} has no sheet {sheet!r}, only {[s.title for s in every]}")
-    else:
-        sources = readings(name, data)
-
-    found = [guess for source in sources if (guess := _read_head(source, wanted))]
-    if not found:
-        for _ in sources[0].records():  # brings out a fault that cut the sample short
-            pass
-        raise InputError(f"{name} has no rows of data under a line of column names")
-    merit, table = max(found, key=lambda guess: guess[0])
-    rivals = [t.source.name for m, t in found if m[0] == merit[0] == len(wanted)]
-    if len(rivals) > 1 and not isinstance(table.source, Text):
-        raise InputError(f"both {rivals[0]} and {rivals[1]} have the columns; choose with --sheet")
-    if all(is_value(cell) or tidy(cell) in MISSING for cell in table.names):
-        raise InputError(f"{name} has no column names; add a first line such as risk,outcome")
-    return table
-
-
-def _read_head(
-    source: "Text | Sheet", wanted: Sequence[NameTest]
-) -> tuple[tuple[float, ...], Table] | None:
-    sample: list[Record] = []
-    # A wrong delimiter can misread quotes. Under the right one, the fault recurs on a full read.
-    with suppress(InputError):
-        for record in islice(filter(_is_filled, source.records()), SAMPLE_ROWS):
-            sample.append(record)
-    if len(sample) < 2:
-        return None
-    merit, place, names = guess_header(sample, getattr(source, "delimiter", None), wanted)
-    return merit, Table(source, sample[place], names, sample[place + 1 :])
-
-
-def _is_filled(record: Record) -> bool:
+def is_filled(record: Record) -> bool:
     return bool("".join(record.cells).strip())
+
+
+def _check_calculated(column: Column) -> None:
+    for row, cell in enumerate(column.cells):
+        if isinstance(cell, Placeholder):
+            raise column.fault(row, f"stands in for a formula's result; {Placeholder.REMEDY}")
+
+
+def _lines(records: list[Record]) -> str:
+    return f"line{'s' * (len(records) > 1)} {listed([str(record.line) for record in records])}"
 
 
 def _is_word(cell: str) -> bool:

@@ -107,6 +107,8 @@ def _is_count(column: Column, y: Floats, p: Floats) -> bool:
 
 
 def _repeats_patients(column: Column, y: Floats, p: Floats) -> bool:
+    if len(set(column.cells)) == len(y):  # the usual case, and much quicker to see
+        return False
     names = [name for name in labels(column) if name]
     return min(5, len(names) / 4) <= len(set(names)) < 0.95 * len(names)
 

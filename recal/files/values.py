@@ -1,25 +1,73 @@
-"""Turn a column of text into numbers, risks or outcomes. A missing value becomes NaN."""
+"""Turn a column of text into numbers, labels or outcomes. A missing value becomes NaN."""
 
-from collections.abc import Iterable, Sequence
+import math
+import re
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recal.errors import InputError
-from recal.files.cells import AMBIGUOUS, MISSING, NEGATIVES, TRUTH, decimal_marks, number, tidy
-from recal.files.names import words
+from recal.errors import InputError, NeedsOption
+from recal.files.cells import (
+    AMBIGUOUS,
+    MISSING,
+    NEGATIVES,
+    TRUTH,
+    decimal_marks,
+    is_bound,
+    number,
+    tidy,
+)
 from recal.files.table import Column
-from recal.numerics.checks import Booleans, Floats
-from recal.numerics.logistic import sigmoid
+from recal.numerics.checks import Floats
 
-SCALES = ("probability", "percent", "logit")
+MISSING_CODE = "looks like a code for a missing value; if it is, leave such cells empty"
+MAX_OUTCOMES = 6
+
 _NO_LABEL = {"", "na", "n/a", "nan", "null", "#n/a", "<na>", "#null!", "."}
+
+
+def parsed(column: Column) -> Floats:
+    values = np.fromiter(map(_plain_number, column.cells), np.float64, len(column.cells))
+    meaning: dict[str, float] = {}
+    for row in np.flatnonzero(~np.isfinite(values)).tolist():
+        if (cell := column.cells[row]) not in meaning:
+            meaning[cell] = _written_number(column, row)
+        values[row] = meaning[cell]
+    return values
+
+
+def _plain_number(cell: str) -> float:
+    """A quick way through most cells. Python would also take 1_0 and other scripts' digits."""
+    try:
+        return float(cell) if cell.isascii() and "_" not in cell else math.nan
+    except ValueError:
+        return math.nan
+
+
+def _written_number(column: Column, row: int) -> float:
+    text = tidy(column.cells[row])
+    if (value := number(text)) is not None:
+        return value
+    if text in MISSING:
+        return math.nan
+    if is_bound(text):
+        # Emptying these cells would drop the most extreme patients, and so is not suggested.
+        raise column.fault(row, "is not a number but a bound; export the exact values")
+    raise column.fault(row, "is not a number; correct it, or leave the cell empty")
+
+
+def is_missing_code(value: object) -> bool:
+    """Such as -1, 9, -99, 888 or 9999."""
+    return isinstance(value, float) and bool(
+        re.fullmatch(r"-[178]|-?(9+|88+|77+)", f"{value:.15g}")
+    )
 
 
 def numbers(column: Column) -> Floats:
     """Predictor values. Unlike a risk, these can run to thousands, so 1,234 is in doubt."""
     texts = [tidy(cell) for cell in column.cells]
-    values = _parsed(column, texts)
+    values = parsed(column)
     doubtful = [row for row, text in enumerate(texts) if AMBIGUOUS.fullmatch(text)]
     marks = (decimal_marks(texts) or set(column.decimal_mark or "")) if doubtful else set()
     for row in doubtful:
@@ -33,9 +81,9 @@ def numbers(column: Column) -> Floats:
 def amounts(column: Column, whole: bool) -> Floats:
     """Times, weights or counts."""
     values = numbers(column)
-    _stop(column, values < 0, "is negative; correct it, or leave the cell empty")
+    column.refuse(values < 0, "is negative; correct it, or leave the cell empty")
     if whole:
-        _stop(column, values % 1 > 0, "is not a whole number; for weights, use --weight")
+        column.refuse(values % 1 > 0, "is not a whole number; for weights, use --weight")
     return values
 
 
@@ -45,62 +93,15 @@ def labels(column: Column) -> NDArray[np.object_]:
     return np.array([meaning[cell] for cell in column.cells], dtype=object)
 
 
-def scale_of(column: Column, scale: str | None = None) -> str:
-    """How the risks are written: `scale` if it is given, or what the column leaves in no doubt."""
-    if scale not in (None, *SCALES):
-        raise InputError(f"unknown scale {scale!r}; choose from {', '.join(SCALES)}")
-    if scale is not None:
-        return scale
-    values, signed, bare = _read_risks(column)
-    named = set(words(column.name))
-    if "odds" in named and "log" not in named:
-        _stop(column, bare, "may be odds; convert them to risks, as odds / (1 + odds)")
-    if named & {"logit", "logits", "odds"}:
-        _stop(column, ~np.isnan(values), "may be a logit; say which with --scale")
-    _stop(column, values < 0, "is negative; if these are logits, add --scale logit")
-    if "%" in column.name or named & {"percent", "pct", "percentage"}:
-        if not (bare & (values > 1)).any():
-            _stop(column, bare, "may be a probability or a percentage; say which with --scale")
-        return "percent"
-    if signed.any():
-        _stop(column, bare, "has no % sign, unlike others; say what it is with --scale")
-        return "percent"
-    hint = "if these are percentages add --scale percent, or if logits --scale logit"
-    if (values > 1).sum() < 0.1 * len(values):
-        hint = f"few rows are, so check for a total or a slip; {hint}"
-    _stop(column, values > 1, f"is above 1; {hint}")
-    return "probability"
+def outcomes(
+    column: Column, event: str | None = None, competing: Sequence[str] | None = None
+) -> Floats:
+    """With `event`, that value is 1 and the one other value is 0.
 
-
-def risks(column: Column, scale: str) -> Floats:
-    values, signed, bare = _read_risks(column)
-    if scale == "logit":
-        _stop(column, signed, "is a percentage, not a logit")
-        return sigmoid(values)
-    if scale == "percent":
-        values = np.where(bare, _parsed(column, map(_as_percent, column.cells)), values)
-    _stop(column, (values < 0) | (values > 1), "is not a risk between 0 and 1, or 0% and 100%")
-    return values
-
-
-def _read_risks(column: Column) -> tuple[Floats, Booleans, Booleans]:
-    """The values, which of them have a % sign, and which others would differ if they had."""
-    values = _parsed(column, map(tidy, column.cells))
-    signed = np.fromiter(("%" in cell for cell in column.cells), bool, len(values))
-    return values, signed, ~signed & ~np.isnan(values) & (values != 0)
-
-
-def refuse_labels(column: Column, p: Floats) -> None:
-    """For a column found by its name alone, which may be a flag such as high_risk."""
-    known = p[~np.isnan(p)]
-    if len(known) >= 10 and np.isin(known, (0, 1)).all():
-        _stop(column, ~np.isnan(p), "and all the rest are 0 or 1; name the risks with --prediction")
-
-
-def outcomes(column: Column, event: str | None = None, competing: Sequence[str] = ()) -> Floats:
-    """With `event`, that value is 1 and the one other value is 0. A competing event is 2."""
+    A competing event is 2. `competing` is None where there can be no such thing.
+    """
     meaning = {cell: _meaning(cell) for cell in dict.fromkeys(column.cells)}
-    rivals = _competing_cells(column, meaning, event, competing)
+    rivals = _competing_cells(column, meaning, event, competing or ())
     meaning = {cell: value for cell, value in meaning.items() if cell not in rivals}
     if len(known := set(meaning.values()) - {None}) == 1 and 0 not in known:
         # Beside a single value such as "+" or "yes", these are the other outcome and not gaps.
@@ -112,21 +113,26 @@ def outcomes(column: Column, event: str | None = None, competing: Sequence[str] 
     odd = [level for level in levels if level not in (0, 1)]
     if len(levels) > 2:
         third = odd[0] if len(odd) == len(levels) - 2 else levels[2]
-        row = column.cells.index(first[third])
-        raise column.fault(
-            row, "is a third outcome; recode it, or if it is a competing event add --competing"
-        )
+        problem = "is a third outcome; recode it"
+        if len(levels) > MAX_OUTCOMES:
+            problem = f"is one of {len(levels):,} values, but an outcome has two; check the column"
+        elif is_missing_code(third):
+            problem = f"is a third outcome, and {MISSING_CODE}"
+        elif competing is not None:
+            problem += ", or if it is a competing event add --competing, with --time and --horizon"
+        raise column.fault(column.cells.index(first[third]), problem)
     positive = 1.0 if event is None else _meaning(event)
     if event is None:
         if odd:
-            raise column.fault(
-                column.cells.index(first[odd[0]]),
-                f"is not 0/1, true/false or yes/no; say which of {shown} is the event with --event",
+            raise NeedsOption(
+                f"{column.about(column.cells.index(first[odd[0]]))} is not 0/1, true/false or "
+                f"yes/no; say which of {shown} is the event",
+                "event",
             )
     elif positive not in levels and (len(levels) == 2 or not {positive, *levels} <= {0, 1}):
         raise InputError(
-            f"{column.source}, column {column.name!r}: --event {event!r} is not among its values, "
-            f"{shown}"
+            f"{column.source}, column {column.name!r}: the event {event!r} is not among its "
+            f"values, {shown}"
         )
     if levels == [positive] and None in meaning.values():
         gap = next(cell for cell, value in meaning.items() if value is None)
@@ -160,23 +166,3 @@ def _meaning(cell: str) -> float | str | None:
     if text in MISSING:
         return None
     return TRUTH.get(text, text) if (value := number(text)) is None else value
-
-
-def _as_percent(cell: str) -> str:
-    text = tidy(cell)
-    return text if text in MISSING or "%" in text else f"{text}%"
-
-
-def _parsed(column: Column, texts: Iterable[str]) -> Floats:
-    values = np.full(len(column.cells), np.nan)
-    for row, text in enumerate(texts):
-        if (value := number(text)) is not None:
-            values[row] = value
-        elif text not in MISSING:
-            raise column.fault(row, "is not a number; correct it, or leave the cell empty")
-    return values
-
-
-def _stop(column: Column, bad: Booleans, problem: str) -> None:
-    if bad.any():
-        raise column.fault(int(bad.argmax()), problem)

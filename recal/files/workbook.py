@@ -1,161 +1,166 @@
-"""Reading .xlsx workbooks, and writing them without disturbing a cell."""
+"""Reading .xlsx workbooks."""
 
 import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import IO, Any
+from functools import cache, cached_property
+from typing import Any
+from xml.etree.ElementTree import iterparse
 
 import openpyxl
-from lxml import etree
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.utils import get_column_letter
-from openpyxl.utils.cell import coordinate_to_tuple
-from openpyxl.utils.exceptions import IllegalCharacterError
+from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, WorkSheetParser
 
 from recal.errors import InputError
+from recal.files.cells import Percentage, Placeholder
 from recal.files.delimited import Record
 
 MAX_UNPACKED = 2**30
-MAX_SHEET_ROWS = 1_048_576
-MAX_CELL_CHARACTERS = 32_767
+BOOK_PART = "xl/workbook.xml"
+
+Cell = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """`awaits_calculation` marks a workbook from a program that writes formulas but runs none."""
+
     name: str
     data: bytes
-    title: str
     worksheet: Any
+    awaits_calculation: bool
+
+    @property
+    def title(self) -> str:
+        return str(self.worksheet.title)
+
+    @property
+    def hidden(self) -> bool:
+        return bool(self.worksheet.sheet_state != "visible")
 
     def records(self) -> Iterator[Record]:
-        try:
-            for line, row in enumerate(self.worksheet.iter_rows(), start=1):
-                cells = [_as_text(cell) for cell in row]
-                while cells and not cells[-1]:
-                    cells.pop()
-                yield Record(line, cells)
-        except Exception as error:
-            raise InputError(f"{self.name} is damaged: {error}") from error
+        following = 1
+        for line, hidden, cells in self._rows():
+            yield from (Record(blank, []) for blank in range(following, line))
+            following = line + 1
+            texts = {cell["column"]: text for cell in cells if (text := self._text(cell))}
+            row = [""] * max(texts, default=0)
+            for column, text in texts.items():
+                row[column - 1] = text
+            yield Record(line, row, hidden=hidden)
 
-    def write_with_column(self, stream: IO[bytes], values: Mapping[int, str | float]) -> None:
-        """Copy the workbook, with `values` by row number in the sheet's first unused column.
+    def _rows(self) -> Iterator[tuple[int, bool, list[Cell]]]:
+        """Only the cells with values. openpyxl's own rows are padded out to any formatted cell."""
+        book = self.worksheet.parent
+        with _reading(f"{self.name} is damaged"), self.worksheet._get_source() as xml:
+            parser: Any = WorkSheetParser(
+                xml,
+                self.worksheet._shared_strings,
+                data_only=True,
+                epoch=book.epoch,
+                date_formats=book._date_formats,
+                timedelta_formats=book._timedelta_formats,
+            )
+            for _, row in iterparse(xml):
+                if row.tag != ROW_TAG:
+                    continue
+                with warnings.catch_warnings(action="ignore"):  # of a date that is out of range
+                    line, cells = parser.parse_row(row)
+                parser.row_dimensions.clear()
+                for cell, element in zip(cells, row, strict=True):
+                    cell["formula"] = element.find(FORMULA_TAG) is not None
+                    cell["format"] = self._formats[cell["style_id"] or 0]
+                hidden = row.get("hidden") in ("1", "true")
+                row.clear()
+                yield line, hidden, [cell for cell in cells if cell["value"] is not None]
 
-        The XML is edited in place, because a round trip through openpyxl would lose charts and
-        the stored results of formulas, and round the last digit of numbers.
-        """
-        with (
-            zipfile.ZipFile(io.BytesIO(self.data)) as source,
-            zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as target,
-        ):
-            for member in source.namelist():
-                content = source.read(member)
-                if member == self.worksheet._worksheet_path:
-                    content = _with_column(content, values)
-                target.writestr(member, content)
+    @cached_property
+    def _formats(self) -> dict[int, str]:
+        """The number format of each style."""
+        styles = range(len(self.worksheet.parent._cell_styles))
+        cells = (ReadOnlyCell(self.worksheet, 1, 1, None, style_id=style) for style in styles)
+        return defaultdict(str, enumerate(cell.number_format for cell in cells))
+
+    @cached_property
+    def _calculated_columns(self) -> set[int]:
+        """Where some formula has a result, so that a zero among them is a result too."""
+        return {c["column"] for *_, row in self._rows() for c in row if c["formula"] and c["value"]}
+
+    def _text(self, cell: Cell) -> str:
+        text = _as_shown(cell["value"], cell["format"])
+        doubtful = self.awaits_calculation and cell["formula"] and cell["value"] == 0
+        if doubtful and cell["column"] not in self._calculated_columns:
+            return Placeholder(text)
+        return text
 
 
 def sheets(name: str, data: bytes) -> list[Sheet]:
-    try:
+    with _reading(f"{name} is not a readable .xlsx workbook"):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > MAX_UNPACKED:
-            raise InputError(
-                f"{name} unpacks to {unpacked / 2**30:.1f} GiB, over the limit of "
-                f"{MAX_UNPACKED / 2**30:g} GiB for a workbook; save it as CSV"
-            )
+            if unpacked > MAX_UNPACKED:
+                raise InputError(
+                    f"{name} unpacks to {unpacked / 2**30:.1f} GiB, over the limit of "
+                    f"{MAX_UNPACKED / 2**30:g} GiB for a workbook; save it as CSV"
+                )
+            settings = archive.read(BOOK_PART) if BOOK_PART in archive.namelist() else b""
+        if b"purl.oclc.org/ooxml/spreadsheetml" in settings:
+            raise InputError(f"{name} is Strict Open XML; save it as an ordinary .xlsx or as CSV")
         # openpyxl warns about styles and extensions that reading values does not need.
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-    except InputError:
+    if not book.worksheets:
+        raise InputError(f"{name} has no sheet of cells")
+    # openpyxl reports this setting as true where it is absent.
+    awaits = bool(re.search(rb'fullCalcOnLoad="(1|true)"', settings))
+    return [Sheet(f"{name} (sheet {w.title!r})", data, w, awaits) for w in book.worksheets]
+
+
+@contextmanager
+def _reading(problem: str) -> Iterator[None]:
+    """Damage can raise almost anything from inside openpyxl."""
+    try:
+        yield
+    except (InputError, MemoryError):
         raise
     except Exception as error:
-        raise InputError(f"{name} is not a readable .xlsx workbook: {error}") from error
-    worksheets: list[Any] = list(book.worksheets)
-    for worksheet in worksheets:
-        # Some programs record a wrong size, and rows beyond it would be dropped.
-        worksheet.reset_dimensions()
-    return [Sheet(f"{name} (sheet {w.title!r})", data, w.title, w) for w in worksheets]
+        raise InputError(f"{problem}: {error}") from error
 
 
-def write_new(stream: IO[bytes], rows: Iterable[list[str]]) -> None:
-    """A cell becomes a number only if it would show as it was written; the rest stay text."""
-    table = list(rows)
-    if len(table) > MAX_SHEET_ROWS:
-        raise InputError(f"a sheet holds at most {MAX_SHEET_ROWS:,} rows; write a .csv instead")
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
-    for line, row in enumerate(table, start=1):
-        try:
-            cells = [_as_cell(sheet, text) if text else None for text in row]
-        except IllegalCharacterError:
-            sheet.close()
-            raise InputError(
-                f"row {line} has a control character or text too long for a workbook; "
-                "write a .csv instead"
-            ) from None
-        sheet.append(cells)
-    book.save(stream)
-
-
-def _as_text(cell: Any) -> str:
-    value = cell.value
-    # Show a percentage as Excel does. A quoted or escaped % is only a suffix on the number.
-    if type(value) in (int, float) and "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format):
-        return f"{Decimal(repr(value)).scaleb(2):f}%"
+def _as_shown(value: Any, number_format: str) -> str:
+    """As a spreadsheet shows it, but with every digit, and with dates as 2026-01-31."""
+    if isinstance(value, str):
+        return unescape(value)
     if isinstance(value, bool):
         return str(value).upper()
-    return "" if value is None else str(value).removesuffix(" 00:00:00")
+    if not isinstance(value, int | float):
+        return str(value).removesuffix(" 00:00:00")
+    if _is_percent(number_format):
+        return Percentage(f"{Decimal(repr(value)).scaleb(2):f}%")
+    if value % 1 or not 0 <= value < 1e16:
+        return str(value)
+    template = _code_template(number_format)
+    places = template.count("{}")
+    digits = str(int(value)).zfill(places)
+    first = len(digits) - places + 1  # the first place takes any digits to spare
+    return template.format(digits[:first], *digits[first:])
 
 
-def _as_cell(sheet: Any, text: str) -> Any:
-    if len(text) > MAX_CELL_CHARACTERS:
-        raise IllegalCharacterError
-    cell = WriteOnlyCell(sheet, text)
-    try:
-        value = float(text)
-        numeric = abs(value) < 1e11 and text in (repr(value), f"{value:.0f}")
-    except ValueError:
-        numeric = False
-    cell.data_type = "n" if numeric else "s"
-    return cell
+@cache
+def _is_percent(number_format: str) -> bool:
+    # A quoted or escaped % is only a suffix on the number.
+    return "%" in re.sub(r'"[^"]*"|\\.', "", number_format)
 
 
-def _with_column(xml: bytes, values: Mapping[int, str | float]) -> bytes:
-    root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False, huge_tree=True))
-    space = root.tag.removesuffix("worksheet")
-    rows, line, width = {}, 0, 0
-    for row in root.iterfind(f"{space}sheetData/{space}row"):
-        line = int(row.get("r") or line + 1)
-        rows[line] = row
-        # A cell with no children is only formatting.
-        width = max([width, *(column for column, cell in _by_column(row) if len(cell))])
-
-    letter = get_column_letter(width + 1)
-    for number, value in values.items():
-        row = rows[number]
-        row.attrib.pop("spans", "")
-        cells = dict(_by_column(row))
-        cell = cells.get(width + 1, row.makeelement(f"{space}c"))
-        cell.attrib.clear()
-        cell.set("r", f"{letter}{number}")
-        if width + 1 not in cells:
-            row.insert(sum(column <= width for column in cells), cell)
-        if isinstance(value, str):
-            cell.set("t", "inlineStr")
-            etree.SubElement(etree.SubElement(cell, f"{space}is"), f"{space}t").text = value
-        else:
-            etree.SubElement(cell, f"{space}v").text = repr(value)
-    for dimension in root.iterfind(f"{space}dimension"):
-        dimension.set("ref", f"A1:{letter}{line}")
-    return etree.tostring(root, xml_declaration=True, encoding="UTF-8", standalone=True)
-
-
-def _by_column(row: Any) -> Iterator[tuple[int, Any]]:
-    column = 0
-    for cell in row:
-        column = coordinate_to_tuple(address)[1] if (address := cell.get("r")) else column + 1
-        yield column, cell
+@cache
+def _code_template(number_format: str) -> str:
+    """A place for each digit of an identifier's format, such as 00000 or "H"000-000."""
+    plain = re.sub(r'["\\]', "", number_format.partition(";")[0])
+    return plain.replace("0", "{}") if re.fullmatch(r"[A-Za-z-]*0[0 /-]*0", plain) else "{}"

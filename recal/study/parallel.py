@@ -1,6 +1,9 @@
 """Run independent tasks here, on local processes, or on any executor."""
 
+import os
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
@@ -48,7 +51,7 @@ def run_tasks(
         if executor is None and jobs == 1:
             return [function(*task) for task in counted(tasks)]
         payload = _pickled(function)
-        with _workers(jobs, executor) as workers:
+        with _workers(min(jobs, max(len(tasks), 1)), executor) as workers:
             sent = _sent_once(workers, [payload, *shared])
             futures = []
             try:
@@ -73,7 +76,9 @@ def _workers(jobs: int, executor: Executor | None) -> Iterator[Executor]:
         return
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(jobs, env=_ONE_THREAD)
+    pool = ProcessPoolExecutor(
+        jobs, env=_ONE_THREAD, initializer=_leave_with, initargs=(os.getpid(),)
+    )
     try:
         yield pool
     except BaseException:
@@ -81,6 +86,18 @@ def _workers(jobs: int, executor: Executor | None) -> Iterator[Executor]:
         pool.shutdown(kill_workers=True)
         raise
     pool.shutdown()
+
+
+def _leave_with(parent: int) -> None:
+    """End this worker with its parent, which has no chance to stop it if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    if os.name == "posix":  # elsewhere an orphan is not given a new parent
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _sent_once(workers: Executor, items: list[Any]) -> dict[int, Any]:

@@ -1,11 +1,13 @@
+import codecs
 import os
 import zipfile
 
 import openpyxl
 import pytest
+from samples import INPUTS
 
 import recal
-from recal.files import apply
+from recal.files import copying
 
 
 @pytest.fixture
@@ -94,7 +96,7 @@ def test_a_failure_leaves_the_old_output_and_nothing_else(tmp_path, halving, mon
         stream.write(b"half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(apply, "_extend_lines", full_disk)
+    monkeypatch.setattr(copying, "_extend_lines", full_disk)
     (tmp_path / "in.csv").write_text("risk\n0.5\n")
     (tmp_path / "out.csv").write_text("old")
     with pytest.raises(recal.InputError, match="No space"):
@@ -116,3 +118,59 @@ def test_an_existing_column_is_not_replaced(tmp_path, halving):
     (tmp_path / "in.csv").write_text("risk,Recalibrated\n0.5,0.4\n")
     with pytest.raises(recal.InputError, match="already has"):
         recal.apply_map(halving, tmp_path / "in.csv", tmp_path / "out.csv")
+
+
+def converted(tmp_path, fitted, name, suffix):
+    recal.apply_map(fitted, INPUTS / name, tmp_path / f"out{suffix}")
+    return (tmp_path / f"out{suffix}").read_bytes()
+
+
+def test_a_csv_shows_what_the_workbook_did_and_opens_in_excel(tmp_path, halving):
+    written = converted(tmp_path, halving, "zero_padded_id.xlsx", ".csv")
+    assert written.startswith(codecs.BOM_UTF8 + b"mrn,")
+    assert "\n0000001,0.759,1,Müller,".encode() in written
+
+
+def test_a_return_inside_a_cell_survives_conversion(tmp_path, halving):
+    assert b',"one\r\ntwo",' in converted(tmp_path, halving, "note_with_return.xlsx", ".csv")
+    assert b'\t"a\rb"\t0.1\n' in converted(tmp_path, halving, "lone_cr.csv", ".tsv")
+
+
+def test_a_guessed_encoding_is_named_only_where_the_letters_are_converted(tmp_path, halving):
+    with pytest.warns(UserWarning, match="read as Western European .*1252"):
+        converted(tmp_path, halving, "cp1251.csv", ".xlsx")
+    assert recal.apply_map(halving, INPUTS / "cp1251.csv", tmp_path / "out.csv").warnings == ()
+    assert "Риск".encode("cp1251") in (tmp_path / "out.csv").read_bytes()
+
+
+def test_a_total_gets_no_risk(tmp_path, halving):
+    with pytest.warns(UserWarning, match="skipped line 62"):
+        assert converted(tmp_path, halving, "totals.csv", ".csv").endswith(b"Total,15.70,14,\n")
+
+
+def test_a_far_note_does_not_push_the_column_out_of_a_csvs_sight(tmp_path, halving):
+    lines = converted(tmp_path, halving, "stray_XFD.xlsx", ".csv").splitlines()
+    assert (lines[0], lines[5]) == (b"id,risk,outcome,,recalibrated", b"6,0.11963,0,x,0.059815")
+
+
+def test_a_workbook_keeps_its_type_and_is_never_written_under_a_texts_name(tmp_path, halving, book):
+    assert converted(tmp_path, halving, "macro_type.xlsm", ".xlsm").startswith(b"PK")
+    recal.apply_map(halving, book.rename(tmp_path / "misnamed.csv"), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().startswith("id,risk,recalibrated\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "output", "message"),
+    [
+        ("macro_type.xlsm", {}, "out.xlsx", r"of type \.xlsm"),
+        ("merged_note.xlsx", {}, "out.xlsx", r"D5:G5 would cover.*write a \.csv"),
+        ("uncalculated.xlsx", {"prediction": "risk"}, "out.xlsx", "recalculate it and save"),
+        ("uncalculated.xlsx", {"prediction": "outcome"}, "out.csv", "line 2: a formula has no"),
+        ("hidden_sheet.xlsx", {}, "out.xlsx", "sheet 'patients'.*'QRISK3'.*--prediction"),
+        ("stray_quote.tsv", {}, "out.tsv", "line 3: a stray quotation mark"),
+    ],
+)
+def test_what_cannot_be_promised_is_not_written(tmp_path, halving, name, options, output, message):
+    with pytest.raises(recal.InputError, match=message):
+        recal.apply_map(halving, INPUTS / name, tmp_path / output, **options)
+    assert not list(tmp_path.iterdir())

@@ -26,6 +26,10 @@ SAME = {
     "decimal commas and spaces": CLEAN.replace(",", " ").replace(".", ","),
     "quoted decimal commas": 'risk,outcome\n"0,123",0\n"0,5",1\n"0,07",0\n',
     "sep line": "sep=;\r\n" + SEMICOLONS,
+    "savetxt": "# " + CLEAN.replace(",", " "),
+    "savetxt with commas": "# " + CLEAN,
+    "a column called #": "# risk outcome\n1 0.123 0\n2 0.5 1\n3 0.07 0\n",
+    "a note with numbers": 'id,risk,y,note\n1,.123,0,"mg:\n5,10\n20"\n2,.5,1,\n3,.07,0,\n',
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r").rstrip(),
     "titles": 'Risk model, "final"\nExported,2026\n\n' + CLEAN,
@@ -45,7 +49,7 @@ SAME = {
     "notes": 'note,risk,outcome\n"a,\nb",0.123,0\ndeath,0.5,1\n5" tall,0.07,0\n',
     **{
         name: ACCENTED.encode(name)
-        for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+        for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
     },
 }
 
@@ -161,7 +165,12 @@ def test_logits(saved):
     ("content", "message"),
     [
         ("", "no rows"),
+        (b"\xef\xbb\xbf", "is empty"),
         ("risk,y\n", "no rows"),
+        ("risk,y\n.1,0\n0_1,1\n", "line 3: '0_1' is not a number"),
+        ('p,y,note\r.1,0,"a\r.2,1,b",c\r.3,0,\r.4,1,\r', "line 2: a stray quotation mark joins 2"),
+        ("id,Model,,died\n,version,risk,\n1,2,.1,0\n2,2,.3,1\n", "header has two rows"),
+        ("risk,y\n" + "0,0\n0,1\n" * 5, "the rest are 0; if they are formulas"),
         ("0.1,0\n0.2,1\n", "no column names"),
         ("risk,risk,y\n.1,.2,0\n", "rename one"),
         ("risk,y\n0,1,0\n0,2,1\n", "line 2: 3 cells under 2"),
@@ -187,13 +196,15 @@ def test_faults_are_named(saved, content, message):
 
 def test_a_footnote_and_other_programs_missing_values(saved):
     rows = read_predictions(saved(CLEAN + "#NULL!,1\n.a,0\nSource: audit\n"))
-    assert (len(rows.p), rows.missing_lines) == (3, [5, 6, 7])
+    assert (len(rows.p), rows.missing_lines) == (3, [5, 6])
+    assert rows.warnings[0] == "Skipped line 7 ('Source: audit') as a closing summary or note."
 
 
 def test_a_closing_note_beside_a_workbooks_table(saved):
     rows = [["risk", "y"], [0.1, 0], [0.5, 1], [None, None, None, "checked"]]
     read = read_predictions(saved(xlsx(data=rows)))
-    assert (read.p.tolist(), read.missing_lines) == ([0.1, 0.5], [4])
+    assert read.p.tolist() == [0.1, 0.5]
+    assert read.warnings == ["Skipped line 4 as a closing summary or note."]
 
 
 def test_excels_percent_format_needs_no_flag(tmp_path):

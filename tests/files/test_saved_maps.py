@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from numpy.testing import assert_allclose, assert_array_equal
@@ -29,6 +30,36 @@ def test_files_of_format_1_still_predict_as_they_did():
         assert_allclose(loaded.predict(expected["at"]), risks, rtol=1e-12)
     anchored = recal.load_map(FIXTURES / "maps-v1" / "anchored.json")
     assert_allclose(anchored.band(expected["at"]), expected["band"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", [*MAPS, "anchored_by_site"])
+def test_files_of_format_2_still_predict_as_they_did(name):
+    """These too stand for users' files."""
+    expected = json.loads((FIXTURES / "maps-v2-expected.json").read_text())
+    loaded = recal.load_map(FIXTURES / "maps-v2" / f"{name}.json")
+    assert_allclose(loaded.predict(expected["at"]), expected["predictions"][name], rtol=1e-12)
+    if name == "anchored":
+        assert_allclose(loaded.band(expected["at"]), expected["band"], rtol=1e-9)
+
+
+def test_a_file_of_format_2_still_knows_what_it_is_for(command, tmp_path):
+    expected = json.loads((FIXTURES / "maps-v2-expected.json").read_text())
+    rows = [f"0.5,{site},{100 * p:g}" for site in expected["by_site"] for p in expected["at"]]
+    (tmp_path / "in.csv").write_text("\n".join(["risk,centre,five_year", *rows]))
+    saved, out = FIXTURES / "maps-v2" / "anchored_by_site.json", tmp_path / "out.csv"
+    said = command("apply", saved, tmp_path / "in.csv", "--output", out)[1]
+    assert "fitted to 900 rows with" in said
+    assert "risks by time 5." in said
+    risks = np.concatenate(list(expected["by_site"].values()))
+    assert_allclose(pd.read_csv(out)["recalibrated"], risks, rtol=1e-9)
+
+
+@pytest.mark.parametrize(("old", "new"), [("percent", "logit"), ("five_year", "p"), ("007", "7")])
+def test_what_a_map_remembers_is_under_its_checksum(tmp_path, old, new):
+    text = (FIXTURES / "maps-v2" / "anchored_by_site.json").read_text()
+    (tmp_path / "map.json").write_text(text.replace(f'"{old}"', f'"{new}"'))
+    with pytest.raises(recal.InputError, match="checksum"):
+        recal.load_map(tmp_path / "map.json")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,52 @@
+"""Write rows of text as a new workbook."""
+
+import re
+from collections.abc import Iterable
+from typing import IO, Any
+
+import openpyxl
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.utils.exceptions import IllegalCharacterError
+
+from recal.errors import InputError
+from recal.files.workbook_copy import MAX_COLUMNS
+
+MAX_ROWS = 1_048_576
+MAX_CELL_CHARACTERS = 32_767
+
+
+def write_new(stream: IO[bytes], rows: Iterable[list[str]]) -> None:
+    """A cell becomes a number only if it would show as it was written; the rest stay text."""
+    table = list(rows)
+    if len(table) > MAX_ROWS or max(map(len, table)) > MAX_COLUMNS:
+        raise InputError(
+            f"a sheet holds at most {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns; "
+            "write a .csv instead"
+        )
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for line, row in enumerate(table, start=1):
+        try:
+            cells = [_as_cell(sheet, text) if text else None for text in row]
+        except IllegalCharacterError:
+            sheet.close()
+            raise InputError(
+                f"row {line} has a control character or text too long for a workbook; "
+                "write a .csv instead"
+            ) from None
+        sheet.append(cells)
+    book.save(stream)
+
+
+def _as_cell(sheet: Any, text: str) -> Any:
+    if len(text) > MAX_CELL_CHARACTERS:
+        raise IllegalCharacterError
+    # A workbook spells a return as _x000D_, so text that looks like that must itself be spelt out.
+    cell = WriteOnlyCell(sheet, re.sub("_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", text))
+    try:
+        value = float(text)
+        numeric = abs(value) < 1e11 and text in (repr(value), f"{value:.0f}")
+    except ValueError:
+        numeric = False
+    cell.data_type = "n" if numeric else "s"
+    return cell
