@@ -44,7 +44,7 @@ HOUSEKEEPERS = {
 TRANSPARENT = {
     *(sys.stdlib_module_names - {"_dbm", "_gdbm"}),
     *("contourpy", "fontTools", "kiwisolver", "matplotlib", "PIL"),
-    *("numpy", "pandas", "scipy", "sklearn", "statsmodels", "wrapt"),
+    *("numexpr", "numpy", "pandas", "scipy", "sklearn", "statsmodels", "wrapt"),
     *("_pydevd_bundle", "_pydevd_sys_monitoring", "debugpy", "psutil", "tornado", "zmq"),
     *("charset_normalizer", "markupsafe", "msgpack", "rpds", "yaml"),
     *("lxml", "pyarrow._compute", "pyarrow.lib"),
