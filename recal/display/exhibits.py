@@ -1,5 +1,6 @@
 """Tables and downloads, as HTML for JupyterLab and as MyST for the book."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,6 +11,9 @@ import pandas as pd
 
 from recal.display.labels import label, num
 from recal.files.cells import kept_as_text
+
+# Several numbers in one cell, the first with a plus sign: "+0.024 (0.002) / +0.025".
+_SIGNED_NUMBERS = re.compile(r"\+\d+[.%](?:[\d .,;%()/+−–±]|to|SE)*")
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,7 +44,8 @@ def table(
 ) -> Exhibit:
     """A table, numbered in the book if it has a caption. A pair in a cell shows as a range.
 
-    `formats` maps the end of a column's name to its format. The CSV keeps full precision.
+    `formats` maps the end of a column's name to its format. The CSV keeps full precision, and
+    is empty where the table shows a dash.
     """
 
     def shown(column: str, value: Any) -> str:
@@ -80,10 +85,19 @@ def download(content: str, file_name: str, text: str) -> Exhibit:
 def _csv(frame: pd.DataFrame) -> str:
     columns: dict[str, list[Any]] = {}
     for column in frame:
-        values, name = frame[column].tolist(), kept_as_text(label(column))
+        values, name = frame[column].tolist(), _for_sheet(label(column))
         if any(isinstance(value, tuple) for value in values):
             for end, side in enumerate(("low", "high")):
-                columns[f"{name}, {side}"] = [v[end] if isinstance(v, tuple) else v for v in values]
+                ends = (value[end] if isinstance(value, tuple) else value for value in values)
+                columns[f"{name}, {side}"] = list(map(_for_sheet, ends))
         else:
-            columns[name] = [kept_as_text(v) if isinstance(v, str) else v for v in values]
+            columns[name] = list(map(_for_sheet, values))
     return pd.DataFrame(columns).to_csv(index=False, lineterminator="\n")
+
+
+def _for_sheet(value: Any) -> Any:
+    if not isinstance(value, str):
+        return math.nan if isinstance(value, float) and math.isinf(value) else value
+    text = label(value)
+    # A spreadsheet takes a leading plus for a formula. Numbers mean the same without it.
+    return kept_as_text(text.replace("+", "") if _SIGNED_NUMBERS.fullmatch(text) else text)

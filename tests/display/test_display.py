@@ -32,3 +32,21 @@ def test_a_users_text_stays_text_in_a_table():
 def test_an_omitted_cell_shows_a_dash(grid):
     text = table(tables.by_cohort(cells(grid)), "t", formats=tables.FORMATS).myst
     assert "| Cleveland | 200 | – | – | – | – | – |" in text
+
+
+def test_a_csv_has_the_tables_names_and_is_empty_for_its_dashes():
+    frame = pd.DataFrame({"Cohort": ["heart4"], "Size": [np.inf], "Range": [(0.5, np.inf)]})
+    assert table(frame, "t").content.splitlines()[1] == "Heart hospitals,,0.5,"
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [
+        ("+0.024 (0.002) / −0.025 / +0.1", "0.024 (0.002) / −0.025 / 0.1"),
+        ("+5% to +7%", "5% to 7%"),
+        ("+1.5+SUM(A1)", "'+1.5+SUM(A1)"),
+        ("+ve nodes", "'+ve nodes"),
+    ],
+)
+def test_only_numbers_lose_a_plus_that_would_start_a_formula(text, cell):
+    assert table(pd.DataFrame({"Found": [text]}), "t").content.splitlines()[1] == cell
