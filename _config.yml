@@ -20,7 +20,13 @@ sphinx:
   extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc]
   local_extensions:
     live_paper: book/_ext
+    build_console: book/_ext
     downloads: book/_ext
+    folded_code: book/_ext
+    local_kernels: book/_ext
+    one_page: book/_ext
+    reference_list: book/_ext
+    short_hints: book/_ext
     page_freshness: book/_ext/freshness
   recursive_update: true
   config:
@@ -29,7 +35,7 @@ sphinx:
     autodoc_preserve_defaults: true # a default reads as its name, not as a long repr
     python_use_unqualified_type_names: true
     bibtex_reference_style: author_year
-    bibtex_default_style: plain
+    bibtex_default_style: surname_first
     nb_render_markdown_format: myst # lets a cell emit a numbered table
     nb_mime_priority_overrides: # an exhibit's MyST form beats the HTML that JupyterLab shows
       - [html, text/markdown, 0]

@@ -101,7 +101,7 @@ def _without_blocks(text: str) -> str:
         elif opening and opening["directive"]:
             is_math, title = opening["directive"] == "math", opening["title"]
             closings.append((opening["fence"], "$$" if is_math else ""))
-            has_title = title and opening["directive"] != "grid"
+            has_title = title and opening["directive"] not in ("div", "grid")
             line, at_options = "$$" if is_math else f"**{title}**\n" if has_title else "", True
         elif opening:
             code_fence = opening["fence"]

@@ -1,8 +1,10 @@
 """A successful build shows nothing stale, and runs no more than it must."""
 
 import os
+import re
 import signal
 import sysconfig
+import tempfile
 import time
 from pathlib import Path
 
@@ -69,6 +71,21 @@ def test_only_what_an_edit_affects_runs_again(book):
     failed = book.attempt()
     assert failed.status != 0
     assert "'value' not found" in failed.log
+
+
+def test_the_console_counts_the_pages_without_the_kernels_chatter(book):
+    book.list_chapters("result", "other")
+    book.page("other", "", "pass")
+    with tempfile.TemporaryDirectory() as scratch:  # pytest's own may be too long for a socket
+        book.environment["TMPDIR"] = scratch
+        done = book.attempt()
+        assert os.listdir(scratch) == []
+    assert done.status == 0, done.log
+    assert re.findall(r"Running \w+ \(.*", done.log) == [
+        "Running other (1 of 2, 1 more to run)",
+        "Running result (2 of 2, 0 more to run)",
+    ]
+    assert re.findall("TCP|execution client", done.log) == []
 
 
 def test_a_failed_build_leaves_no_trace_after_a_revert(gated):

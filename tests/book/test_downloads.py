@@ -12,8 +12,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_markdown_cell
-from playwright.sync_api import expect, sync_playwright
-from print_pdf import QUIET, find_chromium
+from playwright.sync_api import expect
 from samples import ROOT
 from small_book import SmallBook
 
@@ -50,7 +49,7 @@ It is {eval}`1 + 1` pages.
 :::
 ::::
 
-```{note}
+```{div} aside
 Or {eval}`1 + 2`.
 ```
 
@@ -77,14 +76,6 @@ def book(tmp_path_factory):
     book.notebook("result", cells)
     book.build()
     return book
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := find_chromium()):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
 
 def prose(notebook):
@@ -124,7 +115,7 @@ def test_a_download_needs_no_other_page(book):
     assert "the result (see “The result” in the book), above and [the web](https:" in text
     assert "Type `` {eval}`x` `` for a value. **Read on** It is 2 pages. Or 3. ```text" in text
     assert re.findall(r"\(\w+\)=", text) == ["(kept)="]
-    assert "## References - Karanvir Singh." in text
+    assert "## References - Singh, Karanvir." in text
 
 
 def test_a_download_runs_in_another_folder(book, tmp_path):

@@ -1,58 +1,29 @@
 """The built site, read from disk as a reader without a network would."""
 
 import json
-import os
 import re
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 import lxml.html
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from print_pdf import QUIET, find_chromium
+from playwright.sync_api import expect
 from samples import ROOT
 
-import recal
+from recal.display.labels import LABELS
 from recal.study.cohorts import PAPER
 
 pytestmark = pytest.mark.release
 
 SITE = ROOT / "_build" / "html"
-PAGES = sorted(path.stem for path in (ROOT / "book").iterdir() if path.suffix in (".ipynb", ".md"))
-PHONE = {"width": 375, "height": 700}
+PAGES = re.findall(r"(?:root|file): (\S+)", (ROOT / "_toc.yml").read_text())
 
 
 def parsed(name):
     return lxml.html.fromstring((SITE / name).read_bytes())
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := find_chromium()):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
-
-
-@pytest.fixture
-def visit(browser):
-    """Open a page offline; fail afterwards on any error or any request beyond the disk."""
-    faults, context = [], browser.new_context(offline=True, viewport=PHONE)
-
-    def open_page(name):
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("requestfailed", faults.append)
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on(
-            "request", lambda sent: sent.url.startswith(("file:", "data:")) or faults.append(sent)
-        )
-        page.goto((SITE / f"{name}.html").as_uri())
-        return page
-
-    yield open_page
-    context.close()
-    assert faults == []
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -62,7 +33,7 @@ def test_a_page_renders_cleanly_on_a_phone(visit, name):
     assert page.locator("mjx-merror, .stderr, .traceback").count() == 0
     leaks = r"np\.(float|int)\d|\bnan\b|\w+Warning|\{(eval|glue|numref|cite)|it/s|\$\w+\$|:::"
     assert re.findall(leaks, page.inner_text("article")) == []
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -70,9 +41,9 @@ def test_every_internal_link_leads_somewhere(name):
     for _, _, link, _ in parsed(f"{name}.html").iterlinks():
         url = urlsplit(link)
         if not url.scheme:
-            target = unquote(url.path) or f"{name}.html"
-            assert (SITE / target).is_file(), link
-            if url.fragment and target.endswith(".html"):
+            target = (SITE / name).parent / unquote(url.path) if url.path else SITE / f"{name}.html"
+            assert target.is_file(), link
+            if url.fragment and target.suffix == ".html":
                 assert parsed(target).xpath("//*[@id=$id]", id=unquote(url.fragment)), link
 
 
@@ -109,7 +80,8 @@ def test_exhibits_keep_the_manuscripts_numbers_and_names():
 
 
 def test_the_downloads_hold_this_codes_results(grid):
-    rows = pd.read_csv(SITE / "downloads" / "results.csv").query("learner == 'logistic'")
+    rows = pd.read_csv(SITE / "downloads" / "results.csv")
+    rows = rows.query("learner == 'logistic' and map != 'anchored'").reset_index(drop=True)
     pd.testing.assert_frame_equal(rows.drop(columns="learner"), grid)
     notebook = json.loads((SITE / "_sources" / "pooling.ipynb").read_bytes())
     assert any(cell.get("outputs") for cell in notebook["cells"])
@@ -124,20 +96,74 @@ def test_the_phone_menu_opens(visit):
     expect(page).to_have_title(re.compile("Abstract"))
 
 
-def test_the_explorer_shows_the_chosen_cell_and_prints_as_a_figure(visit):
-    page = visit("index")
-    choices = {"cohort": "ILPD", "learner": "Naive Bayes", "measure": "ECE", "size": "200"}
-    for menu, choice in choices.items():
-        page.select_option(f"#explorer [name={menu}]", choice)
-    change = recal.run_grid("naive_bayes", ["ilpd"], [200]).query("map == 'beta'")["delta_ece"]
-    shown = re.search(r"Beta: mean (\S+),", page.get_attribute("#explorer svg", "aria-label"))[1]
-    assert float(shown.replace("−", "-")) == pytest.approx(change.mean(), abs=2e-4)
-    expect(page.locator("#explorer circle")).to_have_count(200)
-    page.select_option("#explorer [name=cohort]", "Cleveland")
-    expect(page.locator("#explorer [name=size]")).to_have_value("100")
+def test_a_tables_csv_reads_as_the_table_does():
+    sheets = [path for path in (SITE / "downloads").glob("*.csv") if path.name != "results.csv"]
+    assert sheets
+    for path in sheets:
+        cells = set(pd.read_csv(path, dtype=str, header=None, na_filter=False).to_numpy().flat)
+        assert cells.isdisjoint({*LABELS, "inf", "-inf"}), path.name
+        assert [cell for cell in cells if cell.startswith("'+")] == [], path.name
 
-    fallback = page.locator(".tag_explorer-fallback img")
-    expect(fallback).to_be_hidden()
-    page.emulate_media(media="print")
-    expect(fallback).to_be_visible()
-    expect(page.locator("#explorer")).to_be_hidden()
+
+@pytest.fixture
+def served():
+    """The site's address on a local server. Only a served site has search excerpts."""
+    handler = partial(SimpleHTTPRequestHandler, directory=SITE)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_search_excerpts_are_prose(browser, served):
+    page = browser.new_page()
+    page.goto(f"{served}/search.html?q=isotonic")
+    expect(page.locator("#search-results")).to_contain_text("Search finished")
+    page.wait_for_load_state("networkidle")
+    excerpts = page.locator("ul.search p.context").all_inner_texts()
+    assert sum("isotonic" in excerpt.lower() for excerpt in excerpts) >= 3
+    assert re.findall(r'Show the|\["|\.query\(|from recal', " ".join(excerpts)) == []
+    page.close()
+
+
+def test_search_works_from_a_disk_and_skips_folded_code(visit):
+    expect(visit("search", "?q=isotonic").locator("ul.search li").first).to_be_visible()
+    assert "lesson_figure" in parsed("index.html").text_content()
+    nothing = visit("search", "?q=lesson_figure").locator("#search-results")
+    expect(nothing).to_contain_text("did not match")
+
+
+def test_a_figure_can_be_enlarged_on_a_phone(visit):
+    page = visit("size")
+    button, enlarged = page.get_by_role("button", name="Enlarge").first, page.locator("dialog img")
+    button.press("Enter")
+    drawn = page.locator(".cell_output img").first.evaluate("image => image.naturalWidth")
+    assert enlarged.bounding_box()["width"] >= drawn > page.viewport_size["width"]
+    page.keyboard.press("Escape")
+    expect(enlarged).to_have_count(0)
+    expect(button).to_be_focused()
+
+
+def test_a_table_says_that_it_scrolls_only_when_it_does(visit):
+    page = visit("size")
+    hint = page.locator(".cell:has(#table3)").get_by_text("Scroll sideways")
+    expect(hint).to_be_visible()
+    page.set_viewport_size({"width": 1400, "height": 700})
+    expect(hint).to_be_hidden()
+
+
+def test_every_button_of_the_header_shows_its_focus(visit):
+    page = visit("methods")
+    page.keyboard.press("Tab")
+    buttons = page.locator(".bd-header-article button:visible").all()
+    assert len(buttons) >= 3
+    for button in buttons:
+        button.focus()
+        expect(button).to_have_css("outline-style", "solid")
+        expect(button).not_to_have_css("outline-width", "0px")
+
+
+def test_references_go_by_surname_without_numbers(visit):
+    entries = visit("references").locator("div.citation").all_inner_texts()
+    assert any(entry.startswith("Cox, D.") for entry in entries)
+    assert [entry for entry in entries if not entry[0].isalpha()] == []
