@@ -1,0 +1,53 @@
+"""The front page's simulation says what the package's maps would do."""
+
+import lxml.html
+import numpy as np
+import pytest
+
+import recal
+from paper import explorer, lesson, lesson_figure
+from recal.numerics.logistic import logit
+from recal.numerics.population import Population
+
+
+@pytest.fixture(scope="module")
+def model():
+    return lesson.simulate(0.7, sizes=(25, 100), samples=20)
+
+
+def test_the_truth_is_what_the_slider_says(model):
+    assert np.interp(lesson.SAID, lesson.GRID, model.truth) == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize("kind", [recal.Platt, recal.Isotonic, recal.Anchored])
+def test_a_curve_and_its_score_are_those_of_a_single_fit_on_new_patients(model, kind):
+    fitted, fits = kind().fit(model.p[:25], model.y[:25]), model.fits[25][kind().name]
+    assert fits.curves[0] == pytest.approx(fitted.predict(lesson.GRID))
+    slope = np.divide(*logit(np.array([0.9, 0.7])))
+    population = Population(lesson.PREVALENCE, lesson.SEPARATION, lambda true: slope * true)
+    p, y = population.sample(np.random.default_rng(0), 400_000)
+    change = recal.brier(y, fitted.predict(p)) - recal.brier(y, p)
+    assert fits.changes[0] == pytest.approx(change, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ([-0.011, -0.013], "Gain 0.0120"),
+        ([0.011, 0.013], "Harm 0.0120"),
+        ([3e-5, 4e-5], "Harm under 0.0001"),
+        ([-0.01, 0.02], "About even"),
+    ],
+)
+def test_an_outcome_claims_no_more_than_its_samples_show(changes, words):
+    assert lesson_figure.outcome(lesson.Fits(np.empty(0), np.array(changes))) == words
+
+
+def test_a_cohorts_name_stays_text_in_the_explorer():
+    name = "</script><b>mine</b>"
+    results = recal.run_grid(cohorts=["pima"], sizes=[25], repeats=2)
+    page = lxml.html.fromstring(
+        explorer.interactive(results.assign(cohort=name, learner="logistic"))
+    )
+    assert page.xpath("//option")[0].text == name
+    assert page.xpath("//b") == []
