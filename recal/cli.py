@@ -29,7 +29,7 @@ from recal.files.saved_maps import load_map, save_map
 from recal.phrases import counted
 from recal.study.grid import run_grid
 
-# Every repeat's results are held in memory, and this many need about 2 GB.
+# Every repeat's results are held in memory, and this many need about 3 GB.
 MAX_REPEATS = 50_000
 
 

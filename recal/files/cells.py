@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from string import ascii_lowercase
 
@@ -12,6 +13,7 @@ MISSING |= {"#null!", *(f".{letter}" for letter in ascii_lowercase)}
 NEGATIVES = {"none", "-"}
 TRUTH = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "f": 0.0, "n": 0.0}
 
+_TYPOGRAPHY = str.maketrans("−\u2018’“”", "-''\"\"", "\u200b\ufeff")
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[,.' ])\d{3}((?P=mark)\d{3})*(?P<rest>[.,]\d+)?")
 # 1,234 and 1.234 may each be about one or about a thousand.
@@ -28,11 +30,15 @@ class Placeholder(str):
     REMEDY = "open the workbook, recalculate it and save it"
 
 
+def plain(cell: str) -> str:
+    """Without padding, and with one form for each accent, space, minus and apostrophe."""
+    if cell.isascii():
+        return cell.strip()
+    return " ".join(unicodedata.normalize("NFC", cell).translate(_TYPOGRAPHY).split())
+
+
 def tidy(cell: str) -> str:
-    """Lower case, without padding or the typographic forms of space and minus."""
-    if not cell.isascii():
-        cell = " ".join(cell.replace("−", "-").replace("\u200b", "").replace("\ufeff", "").split())
-    return cell.strip().lower()
+    return plain(cell).lower()
 
 
 def number(text: str) -> float | None:

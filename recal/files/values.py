@@ -16,6 +16,7 @@ from recal.files.cells import (
     decimal_marks,
     is_bound,
     number,
+    plain,
     tidy,
 )
 from recal.files.table import Column
@@ -87,9 +88,15 @@ def amounts(column: Column, whole: bool) -> Floats:
     return values
 
 
-def labels(column: Column) -> NDArray[np.object_]:
-    """Sites or patients, as they were written, so 007 is not 7. A missing one is ""."""
-    meaning = {cell: cell.strip() * (tidy(cell) not in _NO_LABEL) for cell in set(column.cells)}
+def labels(column: Column, known: Sequence[str] = ()) -> NDArray[np.object_]:
+    """Sites or patients, as they were written, so 007 is not 7. A missing one is "".
+
+    Labels that differ only in typography take the spelling in `known`, or else their first.
+    """
+    spelling, meaning = {plain(label): label for label in known}, {}
+    for cell in dict.fromkeys(column.cells):
+        key = plain(cell)
+        meaning[cell] = "" if key.lower() in _NO_LABEL else spelling.setdefault(key, cell.strip())
     return np.array([meaning[cell] for cell in column.cells], dtype=object)
 
 

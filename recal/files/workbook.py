@@ -144,6 +144,8 @@ def _as_shown(value: Any, number_format: str) -> str:
         return str(value).removesuffix(" 00:00:00")
     if _is_percent(number_format):
         return Percentage(f"{Decimal(repr(value)).scaleb(2):f}%")
+    if "%" in number_format:
+        return f"{value}%"
     if value % 1 or not 0 <= value < 1e16:
         return str(value)
     template = _code_template(number_format)
@@ -155,12 +157,12 @@ def _as_shown(value: Any, number_format: str) -> str:
 
 @cache
 def _is_percent(number_format: str) -> bool:
-    # A quoted or escaped % is only a suffix on the number.
+    # A quoted or escaped % is only a suffix on the number, and does not multiply it by 100.
     return "%" in re.sub(r'"[^"]*"|\\.', "", number_format)
 
 
 @cache
 def _code_template(number_format: str) -> str:
     """A place for each digit of an identifier's format, such as 00000 or "H"000-000."""
-    plain = re.sub(r'["\\]', "", number_format.partition(";")[0])
-    return plain.replace("0", "{}") if re.fullmatch(r"[A-Za-z-]*0[0 /-]*0", plain) else "{}"
+    pattern = re.sub(r'["\\]', "", number_format.partition(";")[0])
+    return pattern.replace("0", "{}") if re.fullmatch(r"[A-Za-z-]*0[0 /-]*0", pattern) else "{}"

@@ -146,3 +146,14 @@ def test_checking_again_and_updating_a_second_time(command):
 def test_risks_are_never_mapped_twice_for_want_of_the_first_column(trained, applied):
     trained("probability")
     assert "already has a column 'recalibrated'" in applied(P, name="recalibrated")[1]
+
+
+def test_a_group_is_known_however_its_accents_and_apostrophes_were_typed():
+    sites = ["Köln", "St Mary’s"]
+    fitted = recal.Anchored().fit(P, Y, groups=sites * 30)
+    retyped = pd.DataFrame({"site": ["Ko\u0308ln", "St Mary's"], "risk": 0.3})
+    retyped.to_csv("new.csv", index=False)
+    assert recal.apply_map(fitted, "new.csv", "out.csv", by="site").warnings == ()
+    assert_allclose(
+        pd.read_csv("out.csv")["recalibrated"], fitted.predict([0.3, 0.3], groups=sites)
+    )
