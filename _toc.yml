@@ -20,17 +20,28 @@ parts:
       - file: certainty
       - file: rows_or_events
       - file: other_learners
-      - file: anchored
-      - file: drift
-  - caption: Conclusions
+  - caption: What to do instead
     chapters:
+      - file: anchored
+      - file: holding_out
+      - file: drift
+      - file: follow_up
+      - file: sites
       - file: discussion
-      - file: supplement
-      - file: references
   - caption: Your own model
     chapters:
       - file: try_your_own_learner
       - file: your_own_predictions
       - file: testing_the_advice
       - file: manual
+      - file: manual_advice
+      - file: files
+      - file: manual_learners
+      - file: api
+  - caption: Appendices
+    chapters:
+      - file: glossary
+      - file: supplement
+      - file: supplement_tables
+      - file: references
       - file: this_build

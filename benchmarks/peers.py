@@ -10,7 +10,6 @@ from scipy.special import expit, logit
 from sklearn.calibration import _SigmoidCalibration
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import brier_score_loss, log_loss
 from sklearn.preprocessing import StandardScaler
 
 from recal.numerics.checks import Floats
@@ -65,9 +64,12 @@ SINGLE_FITS: dict[str, dict[str, Fit]] = {
 }
 
 
-def ece(y: Floats, p: Floats) -> float:
+def scores(y: Floats, p: Floats) -> tuple[float, float, float]:
+    """ECE, Brier score and log loss in numpy, since scikit-learn's metrics are mostly overhead."""
     bins = np.minimum((10 * p).astype(int), 9)
-    return float(np.abs(np.bincount(bins, p - y)).sum() / len(y))
+    ece = np.abs(np.bincount(bins, p - y)).sum() / len(y)
+    log_loss = -np.log(np.where(y, clipped(p), 1 - clipped(p))).mean()
+    return float(ece), float(np.square(p - y).mean()), float(log_loss)
 
 
 def loop_grid(repeats: int = 50) -> pd.DataFrame:
@@ -85,6 +87,5 @@ def loop_grid(repeats: int = 50) -> pd.DataFrame:
                 p = LogisticRegression(C=1).fit(X[train], y[train]).predict_proba(X)[:, 1]
                 mapped = {name: fit(p[cal], y[cal])(p[test]) for name, fit in fits.items()}
                 for name, q in {"none": p[test], **mapped}.items():
-                    measures = ece(y[test], q), brier_score_loss(y[test], q)
-                    rows.append((name, *measures, log_loss(y[test], clipped(q))))
+                    rows.append((name, *scores(y[test], q)))
     return pd.DataFrame(rows, columns=["map", "ece", "brier", "log_loss"])

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,7 +57,7 @@ def grid() -> Iterator[Row]:
     require_agreement("the grid's mean Brier score", means.abs().max(), 1e-3)
     mine, loop = fastest(run, 10), fastest(loop_grid, 2)
     measured = f"{mine:.2f} s; the loop {loop:.1f} s; {loop / mine:.0f}×"
-    yield "The logistic grid", measured, "50×", loop / mine >= 50
+    yield "The logistic grid", measured, "55×", loop / mine >= 55
 
 
 def single_fits() -> Iterator[Row]:
@@ -96,20 +97,34 @@ def hard_isotonic() -> Iterator[Row]:
         yield f"Isotonic on {name}, 1,000,000 rows", measured, "≤ 20×", large / small <= 20
 
 
+def predictions(design: str, rows: int) -> pd.DataFrame:
+    p, y = sample(rows)
+    frame, generator = pd.DataFrame({"risk": p, "outcome": y.astype(int)}), np.random.default_rng(1)
+    if design == "censored":
+        event, loss = np.where(y, generator.random(rows), 2), generator.uniform(0, 2, rows)
+        return frame.assign(outcome=(event < loss).astype(int), time=np.minimum(event, loss))
+    return (
+        frame.assign(site=generator.integers(rows // 1000, size=rows))
+        if design == "sites"
+        else frame
+    )
+
+
 def scaling() -> Iterator[Row]:
     def measure(work: str, size: int) -> list[float]:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "predictions.csv"
-            if work == "advise":
-                p, y = sample(size)
-                pd.DataFrame({"risk": p, "outcome": y.astype(int)}).to_csv(path)
+            if work in ("plain", "censored", "sites"):
+                predictions(work, size).to_csv(path)
             script = Path(__file__).with_name("scaling.py")
             command = [sys.executable, str(script), work, str(size), str(path)]
             outputs = [subprocess.check_output(command) for _ in range(3)]
         return min([float(value) for value in output.split()] for output in outputs)
 
     for title, work, size, limit in (
-        ("Reading and advising, 1,000,000 rows", "advise", 1_000_000, 20),
+        ("`recal advise`, 1,000,000 rows", "plain", 1_000_000, 20),
+        ("The same, censored", "censored", 1_000_000, 20),
+        ("The same, in 1,000 sites", "sites", 1_000_000, 20),
         ("The grid, 5,000 repeats", "repeats", 5_000, 12),
         ("The grid, a cohort of 100,000 rows", "rows", 100_000, 12),
     ):
@@ -131,8 +146,24 @@ def workers() -> Iterator[Row]:
     yield "A forest's grid, two workers", measured, "1.7×", one / two >= 1.7
 
 
+def build() -> Iterator[Row]:
+    """A clean build of the last commit, in a clone, so that your own `_build` is left alone."""
+    root = Path(__file__).resolve().parents[1]
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["git", "clone", "--quiet", root, folder], check=True)
+        paths = os.pathsep.join([folder, str(Path(folder, "book"))])
+        command = [str(Path(sys.executable).with_name("jupyter-book")), "build", "book"]
+        options: dict[str, Any] = {"cwd": folder, "env": {**os.environ, "PYTHONPATH": paths}}
+        seconds = fastest(
+            partial(subprocess.run, command, check=True, capture_output=True, **options), 1
+        )
+    yield "A clean build of the book", f"{seconds / 60:.1f} min", "≤ 8 min", seconds <= 480
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (grid, single_fits, hard_isotonic, scaling, workers)}
+    parts = {
+        part.__name__: part for part in (grid, single_fits, hard_isotonic, scaling, workers, build)
+    }
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
     print("| Work | Measured | Target | Met |\n|---|---|---|---|")
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")

@@ -3,15 +3,19 @@
 Usage: scaling.py WORK SIZE [FILE]. Prints seconds and megabytes.
 """
 
+import io
 import resource
 import sys
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 
 import recal
-from recal.files.predictions import read_predictions
+from recal import cli
+
+FLAGS = {"plain": [], "censored": ["--time", "time", "--horizon", "1"], "sites": ["--by", "site"]}
 
 
 def peak_megabytes() -> float:
@@ -28,9 +32,10 @@ def main(work: str, size: int, path: str = "") -> None:
         X = generator.normal(size=(size, 10))
         cohort = recal.Cohort("large", X, generator.logistic(size=size) < X[:, :3].sum(axis=1))
     start = time.perf_counter()
-    if work == "advise":
-        rows = read_predictions(path)
-        recal.advise(rows.y, rows.p)
+    if work in FLAGS:
+        with redirect_stdout(io.StringIO()):
+            if cli.main(["advise", path, *FLAGS[work]]):
+                raise SystemExit("the command failed")
     elif work == "repeats":
         recal.run_grid(repeats=size, progress=False)
     else:

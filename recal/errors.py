@@ -5,7 +5,13 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """Input that recal cannot use. The message names the cause."""
+    """Input that recal cannot use. The message names the cause.
+
+    >>> import recal
+    >>> recal.brier([0, 1], [0.5])
+    Traceback (most recent call last):
+    recal.errors.InputError: lengths differ: 2 outcomes and 1 predictions
+    """
 
 
 class NeedsOption(InputError):

@@ -1,6 +1,6 @@
 """How soon a map pays, given the size and shape of the model's fault."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -8,16 +8,20 @@ import pandas as pd
 from scipy.optimize import brentq
 
 import recal
+from paper.intervals import median_size
+from paper.learners import LEARNERS, SETTINGS, everywhere
+from paper.policies import PLAIN
+from paper.shared import shared
 from paper.simulation import simulate
 from recal.numerics.checks import Floats
-from recal.numerics.maps import Map
-from recal.numerics.metrics import batch_brier, batch_log_loss
+from recal.numerics.metrics import batch_brier, row_log_loss
 from recal.numerics.population import Population
 from recal.numerics.refitting import Always
 from recal.study.holdout import Holdout
 from recal.study.scoring import Columns, named_maps, score
 from recal.study.summaries import cells, crossing
 
+SIZES = [6, 12, 25, 50, 100, 200, 400, 800, 1600]
 PAIR = ["setting", "learner", "cohort"]
 CONTENDERS = named_maps([Always(one()) for one in (recal.Platt, recal.Beta, recal.Isotonic)])
 # Each turns a true logit into the model's, by a given amount.
@@ -29,13 +33,38 @@ SHAPES: dict[str, Callable[[float, Floats], Floats]] = {
 }
 
 
-def with_removable(holdout: Holdout, maps: Mapping[str, Map]) -> Columns:
-    """The usual scores, and the log loss that smoothed Platt could remove with unlimited rows."""
-    p, y = holdout.p_test, holdout.y_test
-    best = recal.Platt(smoothed=True).recalibrate(p, y, p)
-    by_chance = 1 / p.shape[1]
-    removable = batch_log_loss(y, p) - batch_log_loss(y, best) - by_chance
-    return {**score(holdout, maps), "removable": removable.repeat(len(maps) + 1)}
+@shared
+def results() -> pd.DataFrame:
+    return everywhere(with_removable, SIZES, repeats=20)
+
+
+def with_removable(holdout: Holdout) -> Columns:
+    """The usual scores, and a test of the formula that uses no patient twice.
+
+    A cohort's even-numbered patients give the log loss that smoothed Platt could remove with
+    unlimited rows. The odd-numbered ones give what it does remove.
+    """
+    p, y, line = holdout.p_test, holdout.y_test, recal.Platt(smoothed=True)
+    odd = (np.asarray(holdout.test_rows) % 2).astype(np.float64)
+
+    def change(risks: Floats, among: Floats) -> Floats:
+        return np.asarray(np.average(row_log_loss(y, risks) - row_log_loss(y, p), 1, among))
+
+    best = line.predict_batch(line.fit_batch(p, y, 1 - odd), p)
+    by_chance = 1 / (1 - odd).sum(axis=1)
+    extras = {
+        "removable": -change(best, 1 - odd) - by_chance,
+        "delta_on_others": change(line.recalibrate(holdout.p_cal, holdout.y_cal, p), odd),
+    }
+    maps = {name: PLAIN[name] for name in ("platt", "isotonic")}
+    return score(holdout, maps) | {name: v.repeat(len(maps) + 1) for name, v in extras.items()}
+
+
+def patients_needed(name: str) -> dict[str, str]:
+    """By learner, a map's median break-even by Brier score, in the model's own population."""
+    found = results()
+    sizes = break_even_by_pair(found[found["setting"] != SETTINGS[2]], name, "brier")
+    return {learner: median_size(sizes.xs(learner, level="learner")) for learner in LEARNERS}
 
 
 def break_even_by_pair(results: pd.DataFrame, name: str, measure: str) -> "pd.Series[float]":

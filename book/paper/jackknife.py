@@ -17,10 +17,11 @@ def jackknife(
     seed: int = 0,
     jobs: int = 1,
 ) -> pd.DataFrame:
-    """Each cell's standard error for the change in ECE, leaving out a group of patients in turn."""
+    """Each cell's standard error by ECE and Brier score, leaving out each group in turn."""
     tasks = [(cohorts, group, groups, repeats, seed) for group in range(groups)]
     replicates = pd.concat(run_tasks(_without_group, tasks, jobs))
-    return jackknife_errors(replicates[replicates["map"] != "none"], groups)
+    by_measure = replicates[replicates["map"] != "none"].groupby("measure")
+    return pd.concat(jackknife_errors(own, groups).assign(measure=name) for name, own in by_measure)
 
 
 def jackknife_errors(replicates: pd.DataFrame, groups: int) -> pd.DataFrame:
@@ -43,4 +44,5 @@ def _without_group(
         kept.append(cohort.subset(np.flatnonzero(member != group)))
     # A seed for each group makes the replicates' noise independent, as the correction assumes.
     own_seed = seed * groups + group + 1
-    return cells(run_grid(cohorts=kept, repeats=repeats, seed=own_seed, progress=False))
+    results = run_grid(cohorts=kept, repeats=repeats, seed=own_seed, progress=False)
+    return pd.concat(cells(results, name).assign(measure=name) for name in ("ece", "brier"))

@@ -1,4 +1,4 @@
-"""Turn a claim's checks, repeated under many seeds, into a verdict."""
+"""Turn a claim's checks, repeated under many seeds, into a verdict with a reason."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
+
+from recal.phrases import decimal
 
 
 @dataclass(frozen=True)
@@ -15,20 +17,33 @@ class Check:
     For a `published` figure the range is its rounding, and the manuscript's noise is allowed for.
     """
 
+    what: str
     value: float
     low: float = -np.inf
     high: float = np.inf
     published: bool = False
 
+    def against(self, mean: float) -> str:
+        if self.published:
+            wanted = f"the published {_shown((self.low + self.high) / 2)}"
+        elif np.isfinite([self.low, self.high]).all():
+            wanted = f"{_shown(self.low)} to {_shown(self.high)}"
+        else:
+            wanted = (
+                f"above {_shown(self.low)}" if self.high == np.inf else f"below {_shown(self.high)}"
+            )
+        return f"{self.what} is {_shown(mean)}, against {wanted}"
+
 
 class Judgement(NamedTuple):
     verdict: str
     share_of_seeds: float
+    reason: str
 
 
-def near(value: float, published: float, digits: int) -> Check:
+def near(what: str, value: float, published: float, digits: int) -> Check:
     rounding = 0.5 * 10.0**-digits
-    return Check(value, published - rounding, published + rounding, published=True)
+    return Check(what, value, published - rounding, published + rounding, published=True)
 
 
 def judge(checks_by_seed: Sequence[Sequence[Check]], indivisible: bool = False) -> Judgement:
@@ -36,8 +51,9 @@ def judge(checks_by_seed: Sequence[Sequence[Check]], indivisible: bool = False) 
 
     Otherwise it is undecided. One failed check is enough to fail an `indivisible` claim.
     """
-    values = np.array([[check.value for check in checks] for checks in checks_by_seed])
-    low, high, published = np.array([(c.low, c.high, c.published) for c in checks_by_seed[0]]).T
+    checks = checks_by_seed[0]
+    values = np.array([[check.value for check in one_seed] for one_seed in checks_by_seed])
+    low, high, published = np.array([(c.low, c.high, c.published) for c in checks]).T
     seeds, mean, spread = len(values), values.mean(axis=0), values.std(axis=0, ddof=1)
 
     allowance = published * 3 * spread * np.sqrt(1 + 1 / seeds)
@@ -51,5 +67,15 @@ def judge(checks_by_seed: Sequence[Sequence[Check]], indivisible: bool = False) 
     else:
         verdict = "partly" if passes.any() and not indivisible else "fails"
 
+    reason = f"Checks passed: {passes.sum()} of {len(checks)}."
+    if not passes.all():
+        weakest = int((room / np.maximum(spread, 1e-12) + 1e9 * passes).argmin())
+        lead = "Fails most clearly" if failures.any() else "Too close to call"
+        reason += f" {lead}: {checks[weakest].against(mean[weakest])}."
     single = np.minimum(values - low, high - values) + published * 3 * spread * np.sqrt(2)
-    return Judgement(verdict, float((single > 0).all(axis=1).mean()))
+    return Judgement(verdict, float((single > 0).all(axis=1).mean()), reason)
+
+
+def _shown(value: float) -> str:
+    text = decimal(value)
+    return (text.rstrip("0").rstrip(".") if "." in text else text).replace("-", "−")

@@ -2,12 +2,18 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 
 from paper import external
-from recal.study.cohorts import PAPER
-from recal.study.grid import Analysis, sweep
+from paper.shared import shared
+from recal.study.cohorts import PAPER, Cohort, bundled
+from recal.study.grid import Analysis, analyse_sizes, resolve_learner, stack
+from recal.study.holdout import Holdout, predict_holdout
+from recal.study.parallel import run_tasks
+from recal.study.scoring import Columns
+from recal.study.splits import Nested
 
 LEARNERS: dict[str, Any] = {
     "logistic": "logistic",
@@ -16,30 +22,49 @@ LEARNERS: dict[str, Any] = {
     "boosting": HistGradientBoostingClassifier(max_iter=60),
 }
 SETTINGS = ("Original cohorts", "External, random split", "External, shifted")
+PAPER_REPEATS, EXTERNAL_REPEATS = 50, 20
+LARGEST_SET = 1600
+CHUNK = 5
 
 
-def everywhere(
-    analysis: Analysis,
-    sizes: list[int],
-    paper_repeats: int,
-    external_repeats: int,
-    learners: tuple[str, ...] = tuple(LEARNERS),
-) -> pd.DataFrame:
-    """Run `analysis` in the nested design, for each learner in each of the three settings."""
-    shifted, design = external.shifted()
-    paper_sizes = [size for size in sizes if size <= 300]  # no paper cohort can supply more
-    frames = []
-    for name in learners:
-        # Starting workers takes longer than all the fits of a batched learner.
-        jobs = 1 if isinstance(LEARNERS[name], str) else 2
-        for cohorts, wanted, repeats in (
-            (PAPER, paper_sizes, paper_repeats),
-            ([*external.unshifted(), *shifted], sizes, external_repeats),
-        ):
-            found = sweep(
-                analysis, LEARNERS[name], cohorts, wanted, repeats, design=design, jobs=jobs
-            )
-            frames.append(found.assign(learner=name))
-    results = pd.concat(frames, ignore_index=True)
+def everywhere(analysis: Analysis, sizes: list[int], repeats: int = PAPER_REPEATS) -> pd.DataFrame:
+    """Run `analysis` in the nested design, for each learner in each of the three settings.
+
+    It runs on at most `repeats` of each cohort's fits.
+    """
+    tasks = [
+        (name, holdout, [size for size in sizes if size <= holdout.n_cal])
+        for name, holdouts in fits(LEARNERS).items()
+        for holdout in holdouts
+        if holdout.repeats.start < repeats
+    ]
+
+    def analyse(learner: str, holdout: Holdout, possible: list[int]) -> list[Columns]:
+        parts = analyse_sizes(analysis, holdout, possible)
+        return [part | {"learner": np.full(len(part["n_cal"]), learner, object)} for part in parts]
+
+    results = stack(part for parts in run_tasks(analyse, tasks, jobs=2) for part in parts)
     setting = dict.fromkeys(PAPER, SETTINGS[0]) | dict.fromkeys(external.SHIFTS, SETTINGS[2])
     return results.assign(setting=results["cohort"].map(setting).fillna(SETTINGS[1]))
+
+
+@shared
+def fits(learners: dict[str, Any]) -> dict[str, list[Holdout]]:
+    """Every learner's predictions on every cohort, a few repeats at a time."""
+    shifted, design = external.shifted()
+    repeats = dict.fromkeys(map(bundled, PAPER), PAPER_REPEATS)
+    repeats |= dict.fromkeys([*external.unshifted(), *shifted], EXTERNAL_REPEATS)
+    tasks = [
+        (learner, cohort, design, range(start, start + CHUNK))
+        for learner in learners.values()
+        for cohort, count in repeats.items()
+        for start in range(0, count, CHUNK)
+    ]
+    found = run_tasks(_fit, tasks, jobs=2)
+    each = len(found) // len(learners)
+    return {name: found[place * each : (place + 1) * each] for place, name in enumerate(learners)}
+
+
+def _fit(learner: Any, cohort: Cohort, design: Nested, repeats: range) -> Holdout:
+    split = design.draw(cohort, min(design.room(cohort), LARGEST_SET), repeats, seed=0)
+    return predict_holdout(resolve_learner(learner), cohort, split)

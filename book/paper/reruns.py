@@ -7,14 +7,16 @@ import pandas as pd
 
 import recal
 from paper.policies import ManuscriptRule
+from paper.shared import shared
 from paper.simulation import OVERCONFIDENT, simulate
 from recal.advice.rule import noise_floor
 from recal.numerics.metrics import batch_ece, ece_if_right
 from recal.numerics.population import PERFECT
 from recal.numerics.randomness import stream
-from recal.study.cohorts import PAPER, bundled, subsample_events
+from recal.study.cohorts import DATA, PAPER, bundled, subsample_events
 from recal.study.grid import SIZES, sweep
 from recal.study.holdout import Holdout
+from recal.study.parallel import run_tasks
 from recal.study.scoring import PAPER_MAPS, Columns, named_maps, score
 from recal.study.summaries import cells, pooled
 
@@ -33,6 +35,12 @@ class Rerun:
     ece_bias: "pd.Series[float]"
     perfect: pd.DataFrame | None
     overconfident: pd.DataFrame | None
+
+
+@shared
+def under_twenty_seeds() -> list[Rerun]:
+    # The simulations are slow and precise, so five seeds serve for them.
+    return run_tasks(rerun, [(seed, seed < 5) for seed in range(20)], jobs=2)
 
 
 def rerun(seed: int, with_simulations: bool) -> Rerun:
@@ -59,6 +67,25 @@ def rerun(seed: int, with_simulations: bool) -> Rerun:
         perfect=perfect,
         overconfident=overconfident,
     )
+
+
+def beside_published(run: Rerun) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The cells of Tables 3 and 5: the published `value`, `ours`, its `error`, and their `z`."""
+    index = ["map", "n_cal", "cohort"]
+    levels = pd.read_csv(DATA / "published" / "table3.csv").drop(columns="isotonic_harmed")
+    levels = levels.melt(["cohort", "n_cal"], var_name="map").set_index(index).join(run.ece)
+    wide = pd.read_csv(DATA / "published" / "table5.csv").assign(map="isotonic")
+    long = pd.wide_to_long(wide, "delta_ece", ["map", "cohort"], "n_cal", sep="_")
+    published = (
+        long.rename(columns={"delta_ece": "value"})[["value"]].dropna().reorder_levels(index)
+    )
+    changes = published.join(run.naive_bayes)
+
+    def compared(frame: pd.DataFrame, ours: str, error: str) -> pd.DataFrame:
+        z = (frame[ours] - frame["value"]) / (2**0.5 * frame[error])
+        return frame.assign(ours=frame[ours], error=frame[error], z=z)
+
+    return compared(levels, "level", "level_se"), compared(changes, "change", "se")
 
 
 def rare_cells(seed: int = 0) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 import recal
+from paper.holding_out import interleaved
 from recal.display.labels import label
 from recal.numerics.checks import Floats
 from recal.numerics.metrics import batch_ece
@@ -22,10 +23,8 @@ class Stratified(Fresh):
 
     def draw(self, cohort: recal.Cohort, n_cal: int, repeats: range, seed: int) -> Split:
         split = super().draw(cohort, self.room(cohort), repeats, seed)
-        y, prevalence = cohort.y[split.calibration], cohort.y.mean()
-        turn = np.where(y, y.cumsum(1) - 0.5, (1 - y).cumsum(1) - 0.5)
-        order = np.argsort(turn / np.where(y, prevalence, 1 - prevalence), axis=1)[:, :n_cal]
-        return replace(split, calibration=np.take_along_axis(split.calibration, order, axis=1))
+        balanced = interleaved(split.calibration, cohort.y[split.calibration], cohort.y.mean())
+        return replace(split, calibration=balanced[:, :n_cal])
 
 
 class Unpooled:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recal.numerics.metrics import MEASURES, Measure
-from recal.numerics.population import Population
+from recal.numerics.metrics import MEASURES, Measure, batch_ece
+from recal.numerics.population import PERFECT, Population
 from recal.study.grid import analyse_sizes, stack
 from recal.study.holdout import Holdout
 from recal.study.scoring import named_maps, score
@@ -35,6 +35,12 @@ def simulate(
     for sets in population.sets(max(sizes), repeats, test_rows, seed):
         parts += analyse_sizes(analysis, Holdout("simulation", *sets), sizes)
     return stack(parts).drop(columns="redraws")
+
+
+def platt_floor(n_cal: int) -> float:
+    """Platt scaling's mean excess ECE on a perfect model, as in the first simulation."""
+    results = simulate(PERFECT, [n_cal], ["platt"], measures={"ece": batch_ece})
+    return float(results.loc[results["map"] == "platt", "delta_ece"].mean())
 
 
 def log_log_slope(excess: "pd.Series[float]") -> float:

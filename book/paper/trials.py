@@ -1,5 +1,7 @@
 """The advice, tried where the truth is known and on real cohorts."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -115,3 +117,13 @@ def stated_and_realised(holdout: Holdout) -> Columns:
     sets = zip(holdout.p_cal, holdout.y_cal, holdout.p_test, holdout.y_test, strict=True)
     records = pd.DataFrame([tried(*one) for one in sets])
     return {name: records[name].to_numpy() for name in ("verdict", "expected_gain", "gain")}
+
+
+def against_targets(found: list[tuple[str, Any, float, float]], spec: str = ".0%") -> pd.DataFrame:
+    """Each row has a description, a value or the values to average, and the range wanted."""
+    rows = []
+    for what, values, low, high in found:
+        value = float(np.mean(values))
+        target = f"at least {low:{spec}}" if low > 0 else f"at most {high:{spec}}"
+        rows.append((what, target, value, "yes" if low <= value <= high else "no"))
+    return pd.DataFrame(rows, columns=["Outcome", "Target", "Found", "Met"])

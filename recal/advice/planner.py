@@ -42,6 +42,11 @@ def plan(prevalence: float, auc: float, intercept: float = 0.0, slope: float = 1
     """Simulate a model whose true logit is `intercept` + `slope` × its predicted logit.
 
     `prevalence` is the true event rate. Scores are Gaussian with equal variance in both classes.
+    The result has `break_even`, `break_even_events` and `curves`.
+
+    >>> needed = plan(prevalence=0.5, auc=0.75, intercept=-0.5).break_even
+    >>> needed["platt"] < needed["isotonic"]
+    True
     """
     _require(prevalence, "prevalence", 0.001, 0.999)
     _require(auc, "auc", 0.501, 0.999)

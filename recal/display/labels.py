@@ -14,7 +14,11 @@ LABELS = {
     "isotonic": "Isotonic",
     "intercept": "Intercept",
     "anchored": "Anchored",
-    "manuscript_rule": "Manuscript's rule",
+    "manuscript_rule": "Manuscript's rule, isotonic",
+    "manuscript_rule_platt": "Manuscript's rule, Platt",
+    "shrunk_platt": "Shrunk Platt",
+    "fixed_prior": "Fixed prior",
+    "empirical_bayes": "Empirical Bayes",
     "closed_test": "Closed test",
     "cross_validated": "Cross-validation",
     "venn_abers": "Venn–Abers",
@@ -22,6 +26,7 @@ LABELS = {
     "naive_bayes": "Naive Bayes",
     "forest": "Random forest",
     "boosting": "Gradient boosting",
+    "Rows": "Patients",
     "ece": "ECE",
     "brier": "Brier score",
     "log_loss": "Log loss",
@@ -41,6 +46,9 @@ LABELS = {
     "support2": "SUPPORT",
     "rotterdam_gbsg": "Rotterdam and GBSG",
     "nwtco": "Wilms trials",
+    "medpar": "Medicare deaths",
+    "azpro": "Cardiac stays",
+    "contraception": "Contraception",
 }
 
 # The Okabe–Ito palette, safe for colour-blind readers. Markers repeat the distinction for print.

@@ -34,7 +34,7 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def size_axis(ax: Axes, sizes: Iterable[float], title: str = "Calibration rows") -> None:
+def size_axis(ax: Axes, sizes: Iterable[float], title: str = "Calibration patients") -> None:
     ticks = sorted(set(sizes))
     ax.set_xscale("log")
     ax.set_xticks(ticks, [f"{size:,g}" for size in ticks])

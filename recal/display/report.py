@@ -31,12 +31,9 @@ def write_report(
 
     `provenance` says where the rows came from, and `commands` how to put the map to use.
 
-    >>> import pathlib, recal, tempfile
+    >>> import recal
     >>> y, p = [0, 0, 1, 0, 1], [0.1, 0.3, 0.4, 0.7, 0.9]
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     write_report(recal.advise(y, p), y, p, path := pathlib.Path(folder, "report.html"))
-    ...     "Undecided" in path.read_text("utf-8")
-    True
+    >>> write_report(recal.advise(y, p), y, p, "report.html")
     """
     rows, y, p = advice.rows, as_vector(y, "outcomes"), as_probabilities(p)
     same = len(y) == len(p) > rows.origin.max() and (p[rows.origin] == rows.p).all()

@@ -13,7 +13,7 @@ FORMATS = {
     "interval": "+.4f",
     "SE": ".4f",
     "I²": ".2f",
-    "Rows": ",.0f",
+    "Patients": ",.0f",
     "Cohorts": ".0f",
 }
 FINE_FORMATS = {"Change": "+.6f", "interval": "+.6f", "SE": ".6f"}

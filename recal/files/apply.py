@@ -53,6 +53,13 @@ def apply_map(
 
     The output has the input's format, unless its name asks for another of .csv, .tsv and .xlsx.
     A map from `recal advise --save` supplies the column and scale that are not given here.
+
+    >>> import pathlib, recal
+    >>> _ = pathlib.Path("new.csv").write_text("risk\\n0.5\\n")
+    >>> apply_map(recal.Isotonic().fit([0, 1, 1], [0, 0, 1]), "new.csv", "out.csv").rows
+    1
+    >>> pathlib.Path("out.csv").read_text().split()
+    ['risk,recalibrated', '0.5,0.25']
     """
     if not isinstance(fitted, Map):
         raise InputError(f"apply_map needs a fitted map, as from load_map, not {fitted!r}")

@@ -17,7 +17,13 @@ FORMAT_VERSION = 2
 
 
 def save_map(fitted: Map, path: PathLike) -> None:
-    """Write a fitted map, which `load_map` restores to identical predictions."""
+    """Write a fitted map, which `load_map` restores to identical predictions.
+
+    The file is JSON. It records what the map was fitted to, and a checksum of its values.
+
+    >>> import recal
+    >>> save_map(recal.Platt().fit([0.1, 0.3, 0.4, 0.7], [0, 1, 0, 1]), "map.json")
+    """
     name = getattr(fitted, "name", None)
     if name not in MAPS or type(fitted) is not type(MAPS[name]()):
         raise InputError(f"only recal's own maps can be saved, not {type(fitted).__name__}")
@@ -34,7 +40,13 @@ def save_map(fitted: Map, path: PathLike) -> None:
 
 
 def load_map(path: PathLike) -> Map:
-    """Read a map written by `save_map` or by `recal advise --save`."""
+    """Read a map written by `save_map` or by `recal advise --save`, in any format version.
+
+    >>> import recal
+    >>> save_map(recal.Isotonic().fit([0.2, 0.8], [0, 1]), "map.json")
+    >>> load_map("map.json").about
+    {'rows': 2, 'events': 1}
+    """
     name, data = display_name(path), read_bytes(path)
     try:
         document = json.loads(data)

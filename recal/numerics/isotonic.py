@@ -11,11 +11,8 @@ from recal.numerics.checks import Floats, Integers
 def fit_isotonic(p: Floats, y: Floats) -> tuple[Floats, Floats]:
     """Return knots and levels of shape (repeats, knots), padded by repeating the last one."""
     repeats, rows = p.shape
-    # Non-negative floats order as their bits do, so the outcome can ride in a spare bit. Sorting
-    # values is several times faster than argsort. Adding 0.0 turns −0.0 into 0.0.
-    packed = np.sort((p + 0.0).view(np.int64) << 1 | y.astype(np.int64), axis=1).ravel()
-    scores = (packed >> 1).view(np.float64)
-    events = np.concatenate([[0], np.cumsum(packed & 1)])
+    scores, outcomes = _sorted_together(p, y)
+    events = np.concatenate([[0], np.cumsum(outcomes)])
 
     starts_block = np.concatenate([[True], scores[1:] != scores[:-1], [True]])
     starts_block[::rows] = True
@@ -60,6 +57,17 @@ def interpolate(p: Floats, knots: Floats, levels: Floats) -> Floats:
     share = (p - start) / np.where(width > 0, width, 1)
     risks: Floats = np.minimum(low + share * (high - low), high)
     return risks
+
+
+def _sorted_together(p: Floats, y: Floats) -> tuple[Floats, Integers]:
+    """Each repeat's risks in order, with their outcomes, flattened.
+
+    It does what argsort and two look-ups would, several times faster. Non-negative floats order as
+    their bits do, so each outcome can ride in a spare bit through one sort of plain integers.
+    """
+    bits = (p + 0.0).view(np.int64)  # adding 0.0 turns −0.0 into 0.0
+    packed = np.sort(bits << 1 | y.astype(np.int64), axis=1).ravel()
+    return (packed >> 1).view(np.float64), packed & 1
 
 
 def _pool_violators(edges: Integers, events: Integers, rows: int) -> Integers:

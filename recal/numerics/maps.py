@@ -128,7 +128,11 @@ def refuse_weights(recalibrator: Map, w: Floats | None) -> None:
 
 
 class Intercept(Map):
-    """logit q = intercept + logit p."""
+    """logit q = intercept + logit p, so that the new risks add up to the events seen.
+
+    >>> Intercept().fit([0.1] * 4, [0, 0, 0, 1]).predict([0.1]).round(2)
+    array([0.25])
+    """
 
     name = "intercept"
     needs_both_classes = True
@@ -145,6 +149,9 @@ class Platt(Map):
     """logit q = intercept + slope × logit p, by maximum likelihood.
 
     With `smoothed`, the targets are Platt's (events + 1) / (events + 2) and 1 / (others + 2).
+
+    >>> Platt().fit([0.1, 0.3, 0.4, 0.7, 0.9], [0, 0, 1, 0, 1]).predict([0.2, 0.8]).round(2)
+    array([0.15, 0.69])
     """
 
     def __init__(self, *, smoothed: bool = False) -> None:
@@ -169,7 +176,13 @@ class Platt(Map):
 
 
 class Beta(Map):
-    """logit q = intercept + a ln p − b ln(1 − p), with neither a nor b negative."""
+    """logit q = intercept + a ln p − b ln(1 − p), with neither a nor b negative.
+
+    This is the beta calibration of Kull, Silva Filho and Flach (2017), by maximum likelihood.
+
+    >>> Beta().fit([0.2, 0.4, 0.6, 0.8], [1, 0, 1, 0]).predict([0.1, 0.9]).round(2)
+    array([0.5, 0.5])
+    """
 
     name = "beta"
     needs_both_classes = True
@@ -187,7 +200,13 @@ class Beta(Map):
 
 
 class Isotonic(Map):
-    """The best-fitting non-decreasing function: linear between knots, constant beyond them."""
+    """The best-fitting non-decreasing function: linear between knots, constant beyond them.
+
+    It minimises the squared error, after pooling equal predictions.
+
+    >>> Isotonic().fit([0.2, 0.4, 0.6, 0.8], [0, 0, 1, 1]).predict([0.1, 0.5, 0.9])
+    array([0. , 0.5, 1. ])
+    """
 
     name = "isotonic"
 

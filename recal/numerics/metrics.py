@@ -24,18 +24,29 @@ def ece(y: ArrayLike, p: ArrayLike, bins: int = 10) -> float:
     """Expected calibration error: the row-weighted mean of |mean prediction − event rate|.
 
     A row's bin is min(floor(bins × p), bins − 1).
+
+    >>> round(ece([1, 0], [0.3, 0.35]), 3)
+    0.175
     """
     y, p = as_pair(y, p)
     return float(batch_ece(y[None], p[None], as_count(bins, "bins"))[0])
 
 
 def brier(y: ArrayLike, p: ArrayLike) -> float:
-    """The mean of (p − y)²."""
+    """The Brier score: the mean of (p − y)², for outcomes `y` and risks `p`.
+
+    >>> brier([0, 1], [0.5, 1])
+    0.125
+    """
     return float(batch_brier(*as_pair(y, p)))
 
 
 def log_loss(y: ArrayLike, p: ArrayLike) -> float:
-    """The mean of −y ln p − (1 − y) ln(1 − p), with p clipped to [1e-12, 1 − 1e-12]."""
+    """The mean of −y ln p − (1 − y) ln(1 − p), with p clipped to [1e-12, 1 − 1e-12].
+
+    >>> round(log_loss([0, 1], [0.5, 0.5]), 3)
+    0.693
+    """
     return float(batch_log_loss(*as_pair(y, p)))
 
 

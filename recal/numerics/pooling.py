@@ -31,7 +31,15 @@ class Pooled:
 
 
 def pool(effects: ArrayLike, standard_errors: ArrayLike) -> Pooled:
-    """Pool with weights 1 / (SE² + τ²), where τ² is the moment estimate floored at zero."""
+    """Pool with weights 1 / (SE² + τ²), where τ² is the moment estimate floored at zero.
+
+    This is the random-effects method of DerSimonian and Laird (1986). The result has `estimate`,
+    `standard_error`, `ci_low`, `ci_high`, `tau_squared`, `i_squared`, and the intervals
+    `hartung_knapp` and `prediction`.
+
+    >>> round(pool([0.1, 0.3], [0.1, 0.1]).estimate, 2)
+    0.2
+    """
     effects = as_vector(effects, "effects")
     errors = as_vector(standard_errors, "standard errors")
     if len(effects) != len(errors):

@@ -1,7 +1,5 @@
 """Fitting a map to many sets, some of which may hold only one class."""
 
-import numpy as np
-
 from recal.numerics.checks import Floats, has_both_classes
 from recal.numerics.maps import Map, Parameters, refuse_weights
 
@@ -23,13 +21,3 @@ class Always(Map):
             p_cal, y_cal = parameters["p"][usable], parameters["y"][usable]
             risks[usable] = self.recalibrator.recalibrate(p_cal, y_cal, p[usable])
         return risks
-
-
-def out_of_fold(recalibrator: Map, p: Floats, y: Floats, folds: int = 5) -> Floats:
-    """Predict each row from a map fitted to the other folds. Rows must be in random order."""
-    risks = np.empty_like(p)
-    for fold in range(min(folds, p.shape[1])):
-        held = np.arange(p.shape[1]) % folds == fold
-        p_fit, y_fit = p.compress(~held, axis=1), y.compress(~held, axis=1)
-        risks[:, held] = recalibrator.recalibrate(p_fit, y_fit, p.compress(held, axis=1))
-    return risks

@@ -51,6 +51,10 @@ def run_grid(
 
     A cohort too small for a size is left out at that size. Results do not depend on `jobs` or
     `executor`. `attrs["redraws"]` counts the partitions that were drawn again.
+
+    >>> results = run_grid("logistic", ["pima"], sizes=[25], maps=["platt"], repeats=2)
+    >>> results["map"].tolist()
+    ['none', 'platt', 'none', 'platt']
     """
     analysis = partial(score, maps=named_maps(maps))
     results = sweep(

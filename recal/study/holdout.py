@@ -41,6 +41,7 @@ class Holdout:
     minority: int = 1
     redraws: Integers | int = 0
     seeds: Integers | None = None
+    test_rows: Integers | None = None
 
     @property
     def n_cal(self) -> int:
@@ -79,6 +80,7 @@ def predict_holdout(learner: Any, cohort: Cohort, split: Split) -> Holdout:
         minority=cohort.minority,
         redraws=split.redraws,
         seeds=split.learner_seeds,
+        test_rows=split.test,
     )
 
 

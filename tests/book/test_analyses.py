@@ -13,7 +13,7 @@ from paper import contest, policies
 from paper.jackknife import jackknife_errors
 from paper.simulation import log_log_slope, simulate
 from recal.numerics.population import PERFECT, Population
-from recal.numerics.refitting import Always, out_of_fold
+from recal.numerics.refitting import Always
 from recal.study.summaries import cells, crossing, pooled
 
 
@@ -80,9 +80,9 @@ def test_cross_validation_leaves_good_models_and_mends_bad_ones():
 
 def test_a_rows_own_outcome_does_not_reach_its_out_of_fold_risk():
     p, y = simulated((1, 50))
-    before = out_of_fold(recal.Platt(), p, y)
+    before = policies.out_of_fold(recal.Platt(), p, y)
     y[0, 7] = 1 - y[0, 7]
-    after = out_of_fold(recal.Platt(), p, y)
+    after = policies.out_of_fold(recal.Platt(), p, y)
     assert after[0, 7] == before[0, 7]
     assert after[0, 8] != before[0, 8]
 

@@ -1,5 +1,8 @@
 """The analyses behind single chapters."""
 
+import hashlib
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,14 +10,28 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from samples import simulated
 from scipy.special import expit, logit
+from scipy.stats import ttest_1samp
+from sklearn.ensemble import RandomForestClassifier
 
 import recal
-from paper import contest, faults, figures
+from paper import (
+    contest,
+    drift,
+    faults,
+    figures,
+    follow_up,
+    holding_out,
+    intervals,
+    policies,
+    rivals,
+    shared,
+)
 from paper.events import doubling_effects
 from paper.sensitivity import Stratified, Unpooled, variant
 from paper.simulation import simulate
 from recal.advice.rule import noise_floor
 from recal.numerics.population import PERFECT
+from recal.study.cohorts import DATA
 from recal.study.holdout import Holdout
 from recal.study.summaries import cells, pooled
 
@@ -49,7 +66,9 @@ def test_the_removable_loss_is_the_true_divergence(shift):
     p, y = simulated((2000, 500), shift)
     truth = expit(logit(p) + shift)
     divergence = truth * np.log(truth / p) + (1 - truth) * np.log((1 - truth) / (1 - p))
-    found = faults.with_removable(Holdout("c", range(2000), p, y, p, y), {})["removable"]
+    patients = np.tile(np.arange(500), (2000, 1))
+    holdout = Holdout("c", range(2000), p[:, :20], y[:, :20], p, y, test_rows=patients)
+    found = faults.with_removable(holdout)["removable"][::3]
     assert abs(found.mean() - divergence.mean()) < 3 * found.std() / np.sqrt(2000)
 
 
@@ -71,20 +90,6 @@ def test_break_even_is_found_for_each_pair():
     assert faults.break_even_by_pair(results, "platt", "brier").tolist() == [50, np.inf]
 
 
-@pytest.mark.parametrize(
-    ("platt", "anchored", "harms", "advice"),
-    [
-        (0.01, -0.0005, 1, "Leave it, or anchor"),
-        (-0.02, -0.02, 0, "Anchor, or Platt"),
-        (-0.02, -0.02, 0.1, "Anchor"),
-        (-0.01, -0.02, 0, "Anchor"),
-    ],
-)
-def test_the_recommendation(platt, anchored, harms, advice):
-    row = pd.Series({"platt": platt, "isotonic": 0.1, "anchored": anchored, "Platt harms": harms})
-    assert contest.recommend(row) == advice
-
-
 def test_a_remeasured_cell_is_the_anchored_maps():
     record = contest.remeasured("ilpd", "naive_bayes", 25)
     assert record["map"] == "anchored"
@@ -104,3 +109,118 @@ def test_the_simulation_panels_draw_changes_and_levels():
     platt = means.query("map == 'platt'")
     assert list(left.lines[-1].get_ydata()) == platt["change"].tolist()
     assert list(right.lines[-1].get_ydata()) == platt["level"].tolist()
+
+
+def test_the_formula_is_tested_on_other_patients_than_estimate_it():
+    p, y = simulated((3, 200))
+    holdout = Holdout("c", range(3), p, y, p, y.copy(), test_rows=np.tile(np.arange(200), (3, 1)))
+    before = faults.with_removable(holdout)
+    holdout.y_test[:, 1::2] = 1 - y[:, 1::2]
+    after = faults.with_removable(holdout)
+    assert_allclose(after["removable"], before["removable"])
+    assert (after["delta_on_others"] != before["delta_on_others"]).all()
+
+
+def test_a_one_class_set_gets_an_intercept_with_half_an_event():
+    p, y = np.full((2, 24), 0.3), np.array([[1.0] * 24, [0.0, 1] * 12])
+    assert_allclose(policies.PLAIN["platt"].recalibrate(p, y, p)[:, 0], [24.5 / 25, 0.5], atol=1e-5)
+
+
+def test_shrunk_platt_keeps_the_heuristic_share_of_the_fit():
+    p, y = simulated(200, 0.6)
+    fitted = recal.Platt(smoothed=True).fit(p, y).predict(p)
+    share = 1 - 2 / (400 * (recal.log_loss(y, p) - recal.log_loss(y, fitted)))
+    assert 0.5 < share < 1
+    assert_allclose(rivals.ShrunkPlatt().fit(p, y).predict(p), p + share * (fitted - p))
+
+
+@pytest.mark.parametrize(("shift", "deviation"), [(0, 0.01), (3, 3)])
+def test_empirical_bayes_takes_the_prior_that_fits(shift, deviation):
+    p, y = simulated(300, shift)
+    chosen, expected = (rivals.GaussianPrior("", *one) for one in ((0.01, 3), (deviation,)))
+    assert_allclose(chosen.fit(p, y).predict(p), expected.fit(p, y).predict(p))
+
+
+def test_the_ablation_with_everything_in_is_the_anchored_map():
+    p, y = simulated((5, 100), 1.5)
+    changes = contest.ablation(Holdout("c", range(5), p, y, p, y))
+    whole = np.mean((recal.Anchored().recalibrate(p, y, p) - y) ** 2 - (p - y) ** 2, axis=1)
+    assert_allclose(changes["all"], whole, atol=1e-10)
+    assert (changes["only tails"] > changes["only shift"]).all()
+
+
+def test_intervals_take_the_cohorts_as_the_sample():
+    frame = pd.DataFrame({"cohort": [*"aaaabc"], "change": [1.0, 1, 1, 1, 2, 6]})
+    expected = ttest_1samp([1, 2, 6], 0).confidence_interval()
+    assert_allclose(intervals.over_cohorts(frame, "change"), [3, *expected])
+    sizes = pd.Series([*range(10, 120, 10), *[np.inf] * 5])
+    assert intervals.median_size(sizes) == "80 (50 to not reached)"
+
+
+def test_no_way_of_using_the_patients_sees_a_test_outcome():
+    pima = recal.load_cohort("pima")
+    own, test = np.split(np.random.default_rng(0).permutation(768)[None], [200], axis=1)
+    before = holding_out.strategies("logistic", pima, own, test)
+    pima.y[test] = 1 - pima.y[test]
+    after = holding_out.strategies("logistic", pima, own, test)
+    assert len({risks.tobytes() for risks in before.values()}) == len(before) == 16
+    for name, risks in before.items():
+        assert_allclose(after[name], risks)
+
+
+def test_cross_validated_recalibration_mends_naive_bayes():
+    cell = holding_out.one_cell("nb", "naive_bayes", recal.load_cohort("ilpd"), 200, repeats=3)
+    change = cell.set_index("strategy")["change"]
+    assert change[holding_out.BASELINE] == 0
+    assert change["Train on all, cross-validate: anchored"] < -30
+
+
+def test_a_memory_of_earlier_years_matters_only_once_there_are_some():
+    changes = (
+        drift.yearly([25], 3).query("map == 'platt'").groupby(["year", "memory"])["brier"].mean()
+    )
+    assert [changes[year].nunique() for year in (1987, 1989, 1993)] == [1, 2, 3]
+
+
+def test_shortcuts_bias_the_risk_as_expected():
+    ratios = follow_up.shortcuts("rotterdam_gbsg", repeats=2)["O/E"]
+    assert ratios[1] < 0.9 < ratios[0] < 1.1 < ratios[2]
+
+
+def test_censoring_costs_what_the_effective_size_says():
+    whole, halved = (follow_up.cost(rate, repeats=150) for rate in (0, 0.85))
+    assert halved["harm"] / whole["harm"] == pytest.approx(400 / halved["effective"], rel=0.25)
+
+
+@pytest.mark.parametrize("folder", ["followup", "sites"])
+def test_each_cohort_matches_its_record_and_has_a_notice(folder):
+    for name, record in json.loads((DATA / folder / "sources.json").read_text()).items():
+        content = (DATA / folder / f"{name}.csv").read_bytes()
+        assert hashlib.sha256(content).hexdigest() == record["sha256"]
+        assert f"| {name} |" in (DATA / folder / "NOTICE.md").read_text(encoding="utf-8")
+
+
+def test_a_shared_result_is_kept_until_anything_that_it_rests_on_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(shared, "FOLDER", tmp_path / "shared")
+    calls = []
+
+    @shared.shared
+    def trees(learner):
+        calls.append(learner)
+        return learner.n_estimators
+
+    assert [trees(RandomForestClassifier(count)) for count in (5, 5, 6)] == [5, 5, 6]
+    assert len(calls) == 2
+    source = tmp_path / "source.py"
+    for text in ("one", "two"):
+        source.write_text(text)
+        monkeypatch.setattr(shared, "FINGERPRINT", shared.fingerprint([source]))
+        trees(RandomForestClassifier(5))
+    assert len(calls) == 4
+    names = {f"{path.parent.name}/{path.name}" for path in shared.inputs()}
+    assert {
+        "numerics/shape.py",
+        "paper/contest.py",
+        "paper/pima.csv",
+        "external/heart4.csv",
+    } < names

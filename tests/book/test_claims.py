@@ -37,13 +37,14 @@ def test_verdicts_follow_the_results(reruns):
     ],
 )
 def test_the_four_verdicts(means, indivisible, verdict):
-    checks = [[Check(mean + noise, low=0) for mean in means] for noise in (-0.1, 0, 0.1)]
+    checks = [[Check("it", mean + noise, low=0) for mean in means] for noise in (-0.1, 0, 0.1)]
     assert judge(checks, indivisible).verdict == verdict
 
 
 def test_a_published_figure_is_allowed_its_own_noise():
     def judged(published):
-        return judge([[near(value, published, 2)] for value in (0.9, 1, 1.1)])
+        return judge([[near("it", value, published, 2)] for value in (0.9, 1, 1.1)])
 
-    assert judged(1.3) == ("holds", 1)
-    assert judged(1.5) == ("fails", pytest.approx(1 / 3))
+    assert judged(1.3) == ("holds", 1, "Checks passed: 1 of 1.")
+    assert judged(1.5)[:2] == ("fails", pytest.approx(1 / 3))
+    assert judged(1.5).reason.endswith("it is 1, against the published 1.5.")

@@ -69,6 +69,30 @@ def test_the_learner_page_uses_only_public_names():
     assert set(re.findall(r"recal\.(\w+)", source)) <= set(recal.__all__)
 
 
+def test_the_predictions_page_takes_a_readers_file_and_keeps_its_outputs(tmp_path):
+    rows = pd.read_csv(ROOT / "data" / "example" / "gbsg.csv").rename(columns={"risk": "mine"})
+    rows.to_csv(tmp_path / "my file.csv", index=False)
+    cell = (
+        "file, folder = 'my file.csv', Path('out')\n"
+        "options = '--prediction mine --time years --horizon 5'"
+    )
+    outputs = run_page(BOOK / "your_own_predictions.ipynb", tmp_path, file=cell)
+    assert "686 patients" in "".join(output.get("text", "") for output in outputs)
+    assert "Aalen" in shown(outputs, "text/html")[0]
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "report.html",
+        "map.json",
+        "updated.csv",
+    }
+
+
+def test_every_public_name_has_an_example_and_a_place_in_the_reference():
+    reference = (BOOK / "api.md").read_text("utf-8").split()
+    for name in recal.__all__:
+        assert ">>>" in getattr(recal, name).__doc__, name
+        assert f"recal.{name}" in reference
+
+
 def test_a_readers_copy_of_the_released_learner_page_still_runs(tmp_path):
     """The notebooks in fixtures stand for readers' copies. Never edit them."""
     edit = (

@@ -1,0 +1,34 @@
+"""Yearly updating of a model that was fitted once, with or without a memory of earlier years."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+import recal
+from paper import contest, external
+from recal.numerics.learners import logistic
+from recal.study.holdout import Batched, predict_holdout
+from recal.study.scoring import score
+
+# How many years of patients each kind of policy keeps.
+MEMORIES = {"Last year": 1, "Last three years": 3, "All years": 99}
+WITH_MEMORY = ("intercept", "platt", "isotonic", "anchored")
+
+
+def yearly(sizes: list[int], repeats: int) -> pd.DataFrame:
+    monica, entered = recal.load_cohort("monica"), contest.entrants(sizes)
+    past, frames = [], []
+    for year, split in external.walk_forward(monica, max(sizes), repeats):
+        past.append(predict_holdout(Batched(logistic), monica, split))
+        for size in sizes:
+            for memory, years in MEMORIES.items():
+                kept = [holdout.first(size) for holdout in past[-years:]]
+                p, y = (
+                    np.hstack([one.p_cal for one in kept]),
+                    np.hstack([one.y_cal for one in kept]),
+                )
+                names = [*WITH_MEMORY, *["manuscript_rule"] * (years == 1)]
+                scores = score(replace(past[-1], p_cal=p, y_cal=y), {n: entered[n] for n in names})
+                frames.append(pd.DataFrame(scores).assign(year=year, n_cal=size, memory=memory))
+    return pd.concat(frames, ignore_index=True)
