@@ -1,6 +1,8 @@
 # Every target sets up .venv for itself. Override the interpreter with `make PYTHON=python3.12 ...`.
 PYTHON ?= python3
 BIN := .venv/bin
+# Two processes of one thread each; the arrays are too small to gain from more threads.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 READY := .venv/.installed
 
 .PHONY: book test lint test-release lab pdf bench figure lock clean
@@ -10,10 +12,10 @@ book: $(READY)
 
 test: $(READY)
 	@echo "Leaving out the tests of the built site, the browser and the wheel: see make test-release."
-	$(BIN)/pytest -m "not release"
+	$(PYTEST) -m "not release"
 
 test-release: book
-	$(BIN)/pytest -m release
+	$(PYTEST) -m release
 
 lint: $(READY)
 	$(BIN)/ruff check .

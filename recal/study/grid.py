@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from recal.numerics.checks import as_count, look_up
 from recal.numerics.learners import LEARNERS
 from recal.study.cohorts import PAPER, Cohort, bundled
 from recal.study.foreign import check_learner
-from recal.study.holdout import Batched, Framed, Holdout, predict_holdout
+from recal.study.holdout import Batched, Framed, Holdout, joined, predict_holdout
 from recal.study.parallel import run_tasks
 from recal.study.quiet import listening
 from recal.study.scoring import PAPER_MAPS, Columns, named_maps, score
@@ -26,6 +26,7 @@ SIZES = (25, 50, 100, 200)
 CHUNK_VALUES = 1_000_000
 # A user's learner may be slow, and short tasks keep the workers and the progress bar moving.
 FOREIGN_CHUNK_REPEATS = 5
+JOINED_COHORTS = 8
 
 Analysis = Callable[[Holdout], Columns]
 
@@ -92,20 +93,13 @@ def sweep(
         )
         chosen = [cohort for cohort in chosen if cohort.name not in small]
 
-    tasks: list[tuple[Cohort, list[int], range]] = []
-    for cohort in chosen:
-        possible = [size for size in wanted if size <= design.room(cohort)]
-        chunk = max(1, CHUNK_VALUES // (len(cohort.y) * (cohort.X.shape[1] + 4)))
-        if not isinstance(learner, Batched):
-            chunk = min(chunk, FOREIGN_CHUNK_REPEATS)
-        tasks += [
-            (cohort, shared, range(start, min(start + chunk, repeats)))
-            for shared in design.sharing_a_fit(possible)
-            for start in range(0, repeats, chunk)
-        ]
+    tasks = _tasks(chosen, wanted, repeats, design, batched=isinstance(learner, Batched))
     work = partial(_run_chunk, analysis, learner, design, seed, quiet)
     done = run_tasks(work, tasks, jobs, executor, progress, shared=chosen)
-    results = stack(part for parts, _ in done for part in parts)
+    place = {cohort.name: place for place, cohort in enumerate(chosen)}
+    parts = [part for parts, _ in done for part in parts]
+    order = sorted(parts, key=lambda part: (place[part.cohort], part.size_group, part.start))
+    results = stack(part.columns for part in order)
     if quiet:
         results.attrs["messages"] = [message for _, messages in done for message in messages]
     return results
@@ -128,20 +122,53 @@ def stack(parts: Iterable[Columns]) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
+class _Part(NamedTuple):
+    cohort: str
+    size_group: int
+    start: int
+    columns: Columns
+
+
+def _tasks(
+    cohorts: list[Cohort], sizes: list[int], repeats: int, design: Design, batched: bool
+) -> list[tuple[Any, ...]]:
+    """Each task is some sizes that share a base fit, some repeats, and the cohorts to run."""
+    alike: dict[tuple[tuple[int, ...], range], list[Cohort]] = {}
+    for cohort in cohorts:
+        possible = [size for size in sizes if size <= design.room(cohort)]
+        chunk = max(1, CHUNK_VALUES // (len(cohort.y) * (cohort.X.shape[1] + 4)))
+        chunk = chunk if batched else min(chunk, FOREIGN_CHUNK_REPEATS)
+        for shared in design.sharing_a_fit(possible):
+            for start in range(0, repeats, chunk):
+                key = tuple(shared), range(start, min(start + chunk, repeats))
+                alike.setdefault(key, []).append(cohort)
+    together = JOINED_COHORTS if batched else 1
+    return [
+        (*key, *members[start : start + together])
+        for key, members in alike.items()
+        for start in range(0, len(members), together)
+    ]
+
+
 def _run_chunk(
     analysis: Analysis,
     learner: Any,
     design: Design,
     seed: int,
     quiet: bool,
-    cohort: Cohort,
-    sizes: list[int],
+    sizes: tuple[int, ...],
     repeats: range,
-) -> tuple[list[Columns], list[str]]:
+    *cohorts: Cohort,
+) -> tuple[list[_Part], list[str]]:
     capture: AbstractContextManager[list[str]] = listening() if quiet else nullcontext([])
     with capture as messages:
-        holdout = predict_holdout(learner, cohort, design.draw(cohort, max(sizes), repeats, seed))
-        parts = analyse_sizes(analysis, holdout, sizes)
+        splits = (design.draw(cohort, max(sizes), repeats, seed) for cohort in cohorts)
+        holdouts = joined(list(map(partial(predict_holdout, learner), cohorts, splits)))
+        parts = [
+            _Part(holdout.cohort, sizes[0], repeats.start, columns)
+            for holdout in holdouts
+            for columns in analyse_sizes(analysis, holdout, sizes)
+        ]
     return parts, messages
 
 

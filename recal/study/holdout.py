@@ -1,6 +1,9 @@
 """A base model's predictions on the rows that it was not trained on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -8,6 +11,7 @@ import pandas as pd
 
 from recal.numerics.checks import Floats, Integers
 from recal.numerics.learners import BatchLearner, impute
+from recal.numerics.maps import Map, Parameters
 from recal.study.cohorts import Cohort
 from recal.study.foreign import Predictors, blamed_on, call_learner
 from recal.study.splits import Split
@@ -42,6 +46,7 @@ class Holdout:
     redraws: Integers | int = 0
     seeds: Integers | None = None
     test_rows: Integers | None = None
+    joint_fit: Callable[[Map], Parameters] | None = None
 
     @property
     def n_cal(self) -> int:
@@ -49,7 +54,38 @@ class Holdout:
 
     def first(self, n_cal: int) -> "Holdout":
         """The same holdout with a smaller calibration set."""
-        return replace(self, p_cal=self.p_cal[:, :n_cal].copy(), y_cal=self.y_cal[:, :n_cal].copy())
+        if n_cal == self.n_cal:
+            return self
+        p_cal, y_cal = self.p_cal[:, :n_cal].copy(), self.y_cal[:, :n_cal].copy()
+        return replace(self, p_cal=p_cal, y_cal=y_cal, joint_fit=None)
+
+    def fit(self, recalibrator: Map) -> Parameters:
+        """The map's parameters for each repeat's calibration set."""
+        if self.joint_fit:
+            return self.joint_fit(recalibrator)
+        return recalibrator.fit_batch(self.p_cal, self.y_cal)
+
+
+def joined(holdouts: list[Holdout]) -> list[Holdout]:
+    """The same holdouts, for which each map will be fitted in one batch. They must have one size.
+
+    Most of a small fit's time is spent on the overhead of the many steps that its few separable
+    sets need. One batch pays that once.
+    """
+    p, y = np.vstack([one.p_cal for one in holdouts]), np.vstack([one.y_cal for one in holdouts])
+    fits: dict[int, tuple[Map, Parameters]] = {}
+
+    def share(start: int, end: int, recalibrator: Map) -> Parameters:
+        if id(recalibrator) not in fits:
+            # The map is kept too, so that no other can take over its id.
+            fits[id(recalibrator)] = recalibrator, recalibrator.fit_batch(p, y)
+        return {name: values[start:end] for name, values in fits[id(recalibrator)][1].items()}
+
+    edges = pairwise(accumulate((len(one.repeats) for one in holdouts), initial=0))
+    return [
+        replace(one, joint_fit=partial(share, *ends))
+        for one, ends in zip(holdouts, edges, strict=True)
+    ]
 
 
 def predict_holdout(learner: Any, cohort: Cohort, split: Split) -> Holdout:

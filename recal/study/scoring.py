@@ -55,7 +55,7 @@ def tolerating_one_class(maps: Mapping[str, Any]) -> dict[str, Any]:
 def recalibrated(holdout: Holdout, name: str, recalibrator: Any) -> Floats:
     """The test predictions after a map is fitted to each repeat."""
     if _is_batched(recalibrator):
-        risks: Floats = recalibrator.recalibrate(holdout.p_cal, holdout.y_cal, holdout.p_test)
+        risks: Floats = recalibrator.predict_batch(holdout.fit(recalibrator), holdout.p_test)
         return risks
     risks = holdout.p_test.copy()
     seeds = holdout.repeats if holdout.seeds is None else holdout.seeds
