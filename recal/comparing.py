@@ -25,12 +25,14 @@ from recal.study.scoring import PAPER_MAPS, named_maps, tolerating_one_class
 
 BASELINE = "Logistic regression"
 
+USUAL_MAPS = (*PAPER_MAPS, "anchored")
+
 
 def compare(
     learners: Any,
     cohorts: Any = None,
     sizes: Iterable[int] | None = None,
-    maps: Any = (*PAPER_MAPS, "anchored"),
+    maps: Any = USUAL_MAPS,
     repeats: int = 20,
     seed: int = 0,
     jobs: int = 1,

@@ -5,8 +5,11 @@ import subprocess
 import sys
 import zipfile
 
+import numpy as np
+import pandas as pd
 import pytest
 from samples import EXAMPLE, ROOT
+from scipy.special import expit
 
 pytestmark = pytest.mark.release
 
@@ -45,3 +48,39 @@ def test_the_commands_run_in_a_new_environment(tmp_path, wheel, source):
     assert "UPDATE." in run(recal, "advise", EXAMPLE, "--report", "r.html", cwd=tmp_path)
     options = ["--prevalence", "0.5", "--auc", "0.8", "--intercept", "1", "--json"]
     assert json.loads(run(recal, "plan", *options, cwd=tmp_path))["break_even"]["platt"] > 0
+
+    study = "import recal; print(recal.compare('naive_bayes', 'pima', repeats=5))"
+    assert "Naive Bayes" in run(tmp_path / "env" / "bin" / "python", "-c", study, cwd=tmp_path)
+
+    too_high_by_two_logits(tmp_path / "mine.xlsx")
+    advise = [recal, "advise", "mine.xlsx", "--sheet", "Mine", "--prediction", "risk", "--json"]
+    advise += ["--scale", "percent", "--outcome", "died", "--event", "1", "--save", "map.json"]
+    for design in (
+        ["--time", "years", "--horizon", "5", "--competing", "2", "--outcome", "cause"],
+        ["--weight", "people", "--threshold", "0.2"],
+        ["--count", "people"],
+        ["--patient", "person"],
+        ["--by", "hospital"],
+    ):
+        assert json.loads(run(*advise, *design, cwd=tmp_path))["verdict"] == "update"
+    apply = ["apply", "map.json", "mine.xlsx", "--by", "hospital", "--output", "new.xlsx"]
+    run(recal, *apply, cwd=tmp_path)
+    new = pd.read_excel(tmp_path / "new.xlsx")
+    assert new.iloc[:, -1].mean() < new["risk"].mean() / 2
+
+
+def too_high_by_two_logits(path, rows=600):
+    generator = np.random.default_rng(0)
+    score = generator.normal(0, 1, rows)
+    died = generator.random(rows) < expit(score - 2)
+    other_cause = ~died & (generator.random(rows) < 0.1)
+    columns = {
+        "risk": 100 * expit(score),
+        "died": died.astype(int),
+        "cause": died + 2 * other_cause,
+        "years": np.where(died | other_cause, generator.uniform(0, 5, rows), 6),
+        "people": generator.integers(1, 4, rows),
+        "person": np.arange(rows) // 2,
+        "hospital": generator.choice(["North", "South", "East"], rows),
+    }
+    pd.DataFrame(columns).to_excel(path, sheet_name="Mine", index=False)

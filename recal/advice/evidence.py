@@ -63,7 +63,7 @@ def gains(parameters: Parameters, bands: Bands) -> Gains:
     low, high = weighted_quantiles(drawn.T, belief, np.array([0.025, 0.975]))
     truths = np.concatenate(list(curves.values()))
     belief_if_off = _per_draw({name: odds[name] for name in curves})
-    removable = share @ (losses(truths, p) - losses(truths, truths))
+    removable = np.concatenate([_removable(one, bands) for one in curves.values()])
     return Gains(
         scores=scores,
         expected=belief @ drawn,
@@ -79,6 +79,13 @@ def losses(truth: Floats, risks: Floats) -> Floats:
     """The expected Brier score and log loss, along a new last axis."""
     brier = truth * (1 - 2 * risks) + risks**2
     return np.stack([brier, row_log_loss(truth, risks)], axis=-1)
+
+
+def _removable(truths: Floats, bands: Bands) -> Floats:
+    """What knowing each row of true risks would gain, by each score."""
+    p = bands.predicted
+    log_loss = row_log_loss(truths, p) - row_log_loss(truths, truths)
+    return np.column_stack([np.square(truths - p) @ bands.share, log_loss @ bands.share])
 
 
 def _per_draw(odds: dict[str, Floats]) -> Floats:

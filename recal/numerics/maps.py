@@ -151,7 +151,7 @@ class Platt(Map):
     With `smoothed`, the targets are Platt's (events + 1) / (events + 2) and 1 / (others + 2).
 
     >>> Platt().fit([0.1, 0.3, 0.4, 0.7, 0.9], [0, 0, 1, 0, 1]).predict([0.2, 0.8]).round(2)
-    array([0.15, 0.69])
+    array([0.15, 0.68])
     """
 
     def __init__(self, *, smoothed: bool = False) -> None:

@@ -21,9 +21,9 @@ class Reliability(NamedTuple):
 
 
 def ece(y: ArrayLike, p: ArrayLike, bins: int = 10) -> float:
-    """Expected calibration error: the row-weighted mean of |mean prediction − event rate|.
+    """Expected calibration error: the mean gap between a bin's prediction and its event rate.
 
-    A row's bin is min(floor(bins × p), bins − 1).
+    Bins are weighted by their rows. A row's bin is min(floor(bins × p), bins − 1).
 
     >>> round(ece([1, 0], [0.3, 0.35]), 3)
     0.175
