@@ -48,6 +48,7 @@ def assert_shows(book, value):
     assert any(f"It is {value}." in cell.source for cell in book.download("result").cells)
 
 
+@pytest.mark.release
 def test_only_what_an_edit_affects_runs_again(book):
     book.list_chapters("result", "other")
     book.page("other", "")

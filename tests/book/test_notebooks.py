@@ -69,6 +69,7 @@ def test_the_learner_page_uses_only_public_names():
     assert set(re.findall(r"recal\.(\w+)", source)) <= set(recal.__all__)
 
 
+@pytest.mark.release
 def test_the_predictions_page_takes_a_readers_file_and_keeps_its_outputs(tmp_path):
     rows = pd.read_csv(ROOT / "data" / "example" / "gbsg.csv").rename(columns={"risk": "mine"})
     rows.to_csv(tmp_path / "my file.csv", index=False)
@@ -108,6 +109,7 @@ def test_a_readers_copy_of_the_released_learner_page_still_runs(tmp_path):
     assert results["ece"].tolist() == pytest.approx(expected["ece"].tolist())
 
 
+@pytest.mark.release
 def test_a_readers_copy_of_the_released_predictions_page_still_runs(tmp_path):
     outputs = run_page(RELEASED / "your_own_predictions.ipynb", tmp_path)
     assert "UPDATE" in "".join(output.get("text", "") for output in outputs)
