@@ -124,7 +124,7 @@ def pima_nearly_doubles(run: Rerun) -> list[Check]:
     ]
 
 
-@claim(ERRATUM, "That is the worst cell", indivisible=True)
+@claim(ERRATUM, "Isotonic regression on 25 of Pima's patients is the worst cell", indivisible=True)
 def pima_is_worst(run: Rerun) -> list[Check]:
     """Its change exceeds that of every other cell. One exception fails the claim."""
     changes, pima = _at(run.ece, "change", MAPS), ("isotonic", 25, "pima")
@@ -152,7 +152,7 @@ def benefit_at_200(run: Rerun) -> list[Check]:
     change, limit = (
         _at(run.pooled, column, ["platt", "isotonic"], [200]) for column in ("estimate", "ci_high")
     )
-    return _each("the change", change, high=0) + _each("the usual upper limit", limit, high=0)
+    return _each("the change", change, high=0) + _each("the upper 95% limit", limit, high=0)
 
 
 @claim(INFERENCE, "The Brier score points the same way as ECE")
@@ -162,7 +162,7 @@ def brier_agrees(run: Rerun) -> list[Check]:
         _at(frame, "change", MAPS).groupby(["map", "n_cal"]).mean()
         for frame in (run.ece, run.brier)
     )
-    return _each("the Brier change, signed by that in ECE,", np.sign(ece) * brier, low=0)
+    return _each("the Brier score's move in ECE's direction", np.sign(ece) * brier, low=0)
 
 
 @claim(INFERENCE, "Sets of 25 hold 5 to 10 events, and harm ends at 25 to 45 events")

@@ -55,7 +55,8 @@ def test_every_exhibit_has_alt_text_and_a_download(name):
         assert image.get("src").endswith(".svg")
         assert " " in image.get("alt")
     links = [link.rpartition(".")[2] for link in page.xpath("//p[@class='download']/a/@href")]
-    assert links.count("csv") >= len(page.xpath(f"{outputs}//table"))
+    # The list of figures in an advice is part of that advice, and not an exhibit of the book.
+    assert links.count("csv") >= len(page.xpath(f"{outputs}//table[not(@class='figures')]"))
     assert links.count("svg") >= len(page.xpath(f"{outputs}//img"))
 
 
