@@ -77,5 +77,5 @@ def judge(checks_by_seed: Sequence[Sequence[Check]], indivisible: bool = False) 
 
 
 def _shown(value: float) -> str:
-    text = decimal(value)
+    text = decimal(value, 3 if abs(value) >= 10 else 2)
     return (text.rstrip("0").rstrip(".") if "." in text else text).replace("-", "−")
