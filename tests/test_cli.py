@@ -146,7 +146,10 @@ def busy_grid():
         while len(workers) < 2 and run.poll() is None:
             time.sleep(0.1)
             children = psutil.Process(run.pid).children()
-            workers = [one for one in children if "--process-name" in one.cmdline()]
+            # A worker has started once it has a second thread, to watch its parent. A signal
+            # that lands while loky is still spawning it brings a traceback from loky.
+            started = [one for one in children if one.num_threads() > 1]
+            workers = [one for one in started if "--process-name" in one.cmdline()]
         yield run, workers
         run.kill()
 
