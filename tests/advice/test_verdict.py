@@ -335,3 +335,12 @@ def test_any_small_set_gets_valid_json_and_never_keep(rows):
     advice = recal.advise(rows[1], rows[0])
     assert json.loads(json.dumps(advice.to_dict(), allow_nan=False))["verdict"] != "keep"
     assert "nan" not in advice_screen(advice, "")
+
+
+def test_keep_waits_while_a_material_fault_that_no_curve_sees_is_plausible():
+    """Twelve levels are off by turns, so the count of events and every smooth curve look right."""
+    p, size = np.linspace(0.2, 0.75, 12), 100
+    events = np.round(size * p + 1.2 * np.tile([1, -1, -1, 1], 3) * np.sqrt(size * p * (1 - p)))
+    assert np.mean((events / size - p) ** 2) > 0.01 * np.mean(p * (1 - p))
+    counts = np.concatenate([events, size - events])
+    assert recal.advise(np.repeat([1, 0], 12), np.tile(p, 2), counts=counts).verdict == "undecided"
