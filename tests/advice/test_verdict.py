@@ -344,3 +344,9 @@ def test_keep_waits_while_a_material_fault_that_no_curve_sees_is_plausible():
     assert np.mean((events / size - p) ** 2) > 0.01 * np.mean(p * (1 - p))
     counts = np.concatenate([events, size - events])
     assert recal.advise(np.repeat([1, 0], 12), np.tile(p, 2), counts=counts).verdict == "undecided"
+
+
+def test_keep_waits_while_a_rare_outcomes_count_could_be_a_quarter_off():
+    """The scores barely notice a fault at so low a risk, but the count of events does."""
+    assert recal.advise([1, 0], [0.001, 0.001], counts=[108, 99_892]).verdict == "undecided"
+    assert recal.advise([1, 0], [0.001, 0.001], counts=[1000, 999_000]).verdict == "keep"
