@@ -23,6 +23,7 @@ sphinx:
     build_console: book/_ext
     downloads: book/_ext
     folded_code: book/_ext
+    kept_memory: book/_ext
     local_kernels: book/_ext
     one_page: book/_ext
     reference_list: book/_ext

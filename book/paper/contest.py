@@ -1,6 +1,5 @@
 """The contest of policies, scored by harm and by regret."""
 
-from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -11,15 +10,14 @@ from paper.learners import LEARNERS, SETTINGS, everywhere
 from paper.policies import PLAIN, ClosedTest, CrossValidated, ManuscriptRule
 from paper.rivals import GaussianPrior, ShrunkPlatt
 from paper.shared import shared
-from paper.simulation import platt_floor
+from paper.simulation import noise_floors
 from paper.venn_abers import VennAbers
-from recal.advice.rule import noise_floor
+from paper.workers import in_parallel
 from recal.numerics.anchored import Anchored, log_odds, posterior, risks_under
 from recal.numerics.maps import Map, Platt
 from recal.numerics.metrics import batch_brier
 from recal.study.grid import sweep
 from recal.study.holdout import Holdout
-from recal.study.parallel import run_tasks
 from recal.study.scoring import Columns, named_maps, score
 
 SIZES = [25, 50, 100, 200, 400]
@@ -28,13 +26,14 @@ BENCHMARKS = ("none", "platt", "beta", "isotonic")
 CELL = ["cohort", "learner", "n_cal"]
 
 
-def entrants(sizes: Iterable[int]) -> dict[str, Map]:
+def entrants() -> dict[str, Map]:
+    floors = noise_floors(tuple(SIZES))
     return named_maps(
         [
             *PLAIN.values(),
             Platt(smoothed=True),
-            ManuscriptRule({size: noise_floor(size) for size in sizes}),
-            ManuscriptRule({size: platt_floor(size) for size in sizes}, "platt"),
+            ManuscriptRule(floors["isotonic"]),
+            ManuscriptRule(floors["platt"], "platt"),
             ClosedTest(),
             CrossValidated(),
             VennAbers(),
@@ -48,7 +47,7 @@ def entrants(sizes: Iterable[int]) -> dict[str, Map]:
 
 @shared
 def results() -> pd.DataFrame:
-    return everywhere(partial(score, maps=entrants(SIZES)), SIZES)
+    return everywhere(partial(score, maps=entrants()), SIZES)
 
 
 def regrets(results: pd.DataFrame) -> pd.DataFrame:
@@ -146,7 +145,7 @@ def worst_cells() -> pd.DataFrame:
         [anchored.nlargest(4, "harm"), anchored.query("harm < 0").nlargest(4, "regret")]
     )
     tasks = list(worst[CELL].itertuples(index=False, name=None))
-    again = pd.DataFrame(run_tasks(remeasured, tasks, jobs=2), index=worst.index)
+    again = pd.DataFrame(in_parallel(remeasured, tasks), index=worst.index)
     return worst.join(again[["harm", "regret", "regret_se"]], rsuffix="_again")
 
 

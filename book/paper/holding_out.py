@@ -10,6 +10,7 @@ import recal
 from paper import external
 from paper.policies import PLAIN
 from paper.shared import shared
+from paper.workers import in_parallel
 from recal.numerics.checks import Floats, Integers
 from recal.numerics.logistic import logit, sigmoid
 from recal.numerics.metrics import batch_brier
@@ -17,7 +18,6 @@ from recal.numerics.randomness import stream
 from recal.study.cohorts import PAPER, Cohort, bundled
 from recal.study.grid import resolve_learner
 from recal.study.holdout import Holdout, predict_holdout
-from recal.study.parallel import run_tasks
 from recal.study.splits import Split
 
 TOTALS = (200, 1000)
@@ -43,7 +43,7 @@ def results() -> pd.DataFrame:
         for name in FOREST_COHORTS
     ]
     tasks += [(name, name, *cell, 40) for name in ("logistic", "naive_bayes") for cell in cells]
-    return pd.concat(run_tasks(one_cell, tasks, jobs=2), ignore_index=True)
+    return pd.concat(in_parallel(one_cell, tasks), ignore_index=True)
 
 
 def one_cell(name: str, learner: Any, cohort: Cohort, total: int, repeats: int) -> pd.DataFrame:

@@ -3,23 +3,19 @@
 import numpy as np
 import pandas as pd
 
+from paper.workers import in_parallel
 from recal.numerics.randomness import stream
 from recal.study.cohorts import Cohort
 from recal.study.grid import run_grid
-from recal.study.parallel import run_tasks
 from recal.study.summaries import cells
 
 
 def jackknife(
-    cohorts: list[Cohort],
-    groups: int = 10,
-    repeats: int = 400,
-    seed: int = 0,
-    jobs: int = 1,
+    cohorts: list[Cohort], groups: int = 10, repeats: int = 400, seed: int = 0
 ) -> pd.DataFrame:
     """Each cell's standard error by ECE and Brier score, leaving out each group in turn."""
     tasks = [(cohorts, group, groups, repeats, seed) for group in range(groups)]
-    replicates = pd.concat(run_tasks(_without_group, tasks, jobs))
+    replicates = pd.concat(in_parallel(_without_group, tasks))
     by_measure = replicates[replicates["map"] != "none"].groupby("measure")
     return pd.concat(jackknife_errors(own, groups).assign(measure=name) for name, own in by_measure)
 

@@ -25,14 +25,14 @@ class Check:
 
     def against(self, mean: float) -> str:
         if self.published:
-            wanted = f"the published {_shown((self.low + self.high) / 2)}"
-        elif np.isfinite([self.low, self.high]).all():
-            wanted = f"{_shown(self.low)} to {_shown(self.high)}"
+            wanted = f"the manuscript has {_shown((self.low + self.high) / 2)}"
+        elif self.high == np.inf:
+            wanted = f"the claim needs it above {_shown(self.low)}"
+        elif self.low == -np.inf:
+            wanted = f"the claim needs it below {_shown(self.high)}"
         else:
-            wanted = (
-                f"above {_shown(self.low)}" if self.high == np.inf else f"below {_shown(self.high)}"
-            )
-        return f"{self.what} is {_shown(mean)}, against {wanted}"
+            wanted = f"the claim needs {_shown(self.low)} to {_shown(self.high)}"
+        return f"{self.what} is {_shown(mean)}, where {wanted}"
 
 
 class Judgement(NamedTuple):

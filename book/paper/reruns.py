@@ -9,6 +9,7 @@ import recal
 from paper.policies import ManuscriptRule
 from paper.shared import shared
 from paper.simulation import OVERCONFIDENT, simulate
+from paper.workers import in_parallel
 from recal.advice.rule import noise_floor
 from recal.numerics.metrics import batch_ece, ece_if_right
 from recal.numerics.population import PERFECT
@@ -16,7 +17,6 @@ from recal.numerics.randomness import stream
 from recal.study.cohorts import DATA, PAPER, bundled, subsample_events
 from recal.study.grid import SIZES, sweep
 from recal.study.holdout import Holdout
-from recal.study.parallel import run_tasks
 from recal.study.scoring import PAPER_MAPS, Columns, named_maps, score
 from recal.study.summaries import cells, pooled
 
@@ -40,7 +40,7 @@ class Rerun:
 @shared
 def under_twenty_seeds() -> list[Rerun]:
     # The simulations are slow and precise, so five seeds serve for them.
-    return run_tasks(rerun, [(seed, seed < 5) for seed in range(20)], jobs=2)
+    return in_parallel(rerun, [(seed, seed < 5) for seed in range(20)])
 
 
 def rerun(seed: int, with_simulations: bool) -> Rerun:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from paper.shared import shared
 from recal.numerics.metrics import MEASURES, Measure, batch_ece
 from recal.numerics.population import PERFECT, Population
 from recal.study.grid import analyse_sizes, stack
@@ -37,10 +38,12 @@ def simulate(
     return stack(parts).drop(columns="redraws")
 
 
-def platt_floor(n_cal: int) -> float:
-    """Platt scaling's mean excess ECE on a perfect model, as in the first simulation."""
-    results = simulate(PERFECT, [n_cal], ["platt"], measures={"ece": batch_ece})
-    return float(results.loc[results["map"] == "platt", "delta_ece"].mean())
+@shared
+def noise_floors(sizes: tuple[int, ...]) -> dict[str, dict[int, float]]:
+    """By map and size, the mean excess ECE on a perfect model, as in the first simulation."""
+    results = simulate(PERFECT, sizes, measures={"ece": batch_ece})
+    means = results.groupby(["map", "n_cal"])["delta_ece"].mean()
+    return {name: means[name].to_dict() for name in ("platt", "isotonic")}
 
 
 def log_log_slope(excess: "pd.Series[float]") -> float:

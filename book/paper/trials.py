@@ -14,6 +14,7 @@ from recal.advice.settled import NEGLIGIBLE, further_rows
 from recal.numerics.checks import Floats
 from recal.numerics.design import make_rows
 from recal.numerics.logistic import logit, sigmoid
+from recal.numerics.population import Population
 from recal.numerics.randomness import stream
 from recal.study.holdout import Holdout
 from recal.study.scoring import Columns
@@ -21,6 +22,9 @@ from recal.study.scoring import Columns
 # Predictions with logit N(−1, 1.2²), at equally likely ranks.
 USUAL = sigmoid(-1 + 1.2 * ndtri((np.arange(2000) + 0.5) / 2000))
 LEVELS = np.array([0.02, 0.05, 0.1, 0.15, 0.22, 0.3, 0.42, 0.55])
+SHARP = Population(prevalence=0.2, separation=2**0.5 * ndtri(0.95)).quantiles()[0]
+ZIGZAG = np.tile([0.5, -0.5], 10).repeat(len(USUAL) // 20)
+AWKWARD = {"sharp": Model(SHARP, SHARP), "zigzag": Model(USUAL, sigmoid(logit(USUAL) + ZIGZAG))}
 
 
 def tried(p: Floats, y: Floats, p_new: Floats, truth: Floats) -> dict[str, float | str]:
@@ -75,6 +79,16 @@ def in_the_family(events: int, faulty: bool, sets: range) -> pd.DataFrame:
         record = tried(*model.sample(generator, events), model.p, model.truth)
         records.append({**record, "fault": model.fault, "form": model.form})
     return pd.DataFrame(records).assign(events=events, faulty=faulty)
+
+
+def judged_samples(name: str, events: int, sets: int) -> pd.DataFrame:
+    """For one of the AWKWARD models: each sample's verdict, and whether it was called ragged."""
+    generator, records = stream(0, "awkward", name), []
+    for _ in range(sets):
+        p, y = AWKWARD[name].sample(generator, events)
+        judged = judge(make_rows(y, p))
+        records.append({"verdict": judged.verdict, "ragged": judged.ragged})
+    return pd.DataFrame(records)
 
 
 def asked_each_quarter(runs: range, rows: int = 100, quarters: int = 12) -> list[bool]:

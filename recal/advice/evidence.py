@@ -25,8 +25,8 @@ from recal.numerics.metrics import row_log_loss
 class Gains:
     """Falls in the Brier score and in the log loss, in that order along the last axis.
 
-    `removable` is the 95% upper limit of what any map could gain, if the truth is one of the smooth
-    curves. It gets no help from the prior belief that the model is right.
+    `truths` are draws of the bands' true risks, if those follow one of the smooth curves. Their
+    weights, `belief_if_off`, get no help from the prior belief that the model is right.
     """
 
     scores: Floats
@@ -34,8 +34,12 @@ class Gains:
     low: Floats
     high: Floats
     chance: float
-    removable: Floats
-    apparent_truth: Floats
+    truths: Floats
+    belief_if_off: Floats
+
+    @property
+    def apparent_truth(self) -> Floats:
+        return clip(self.belief_if_off @ self.truths)
 
 
 def gains(parameters: Parameters, bands: Bands) -> Gains:
@@ -61,17 +65,14 @@ def gains(parameters: Parameters, bands: Bands) -> Gains:
     drawn, belief = np.concatenate([found[name] for name in odds]), _per_draw(odds)
     drawn = np.minimum(drawn, scores)  # no map gains more than the whole score
     low, high = weighted_quantiles(drawn.T, belief, np.array([0.025, 0.975]))
-    truths = np.concatenate(list(curves.values()))
-    belief_if_off = _per_draw({name: odds[name] for name in curves})
-    removable = np.concatenate([_removable(one, bands) for one in curves.values()])
     return Gains(
         scores=scores,
         expected=belief @ drawn,
         low=low,
         high=high,
         chance=float(belief @ (drawn @ (1 / np.maximum(scores, 1e-12)) > 0)),
-        removable=weighted_quantiles(removable.T, belief_if_off, np.array([0.95]))[0],
-        apparent_truth=clip(belief_if_off @ truths),
+        truths=np.concatenate(list(curves.values())),
+        belief_if_off=_per_draw({name: odds[name] for name in curves}),
     )
 
 
@@ -79,13 +80,6 @@ def losses(truth: Floats, risks: Floats) -> Floats:
     """The expected Brier score and log loss, along a new last axis."""
     brier = truth * (1 - 2 * risks) + risks**2
     return np.stack([brier, row_log_loss(truth, risks)], axis=-1)
-
-
-def _removable(truths: Floats, bands: Bands) -> Floats:
-    """What knowing each row of true risks would gain, by each score."""
-    p = bands.predicted
-    log_loss = row_log_loss(truths, p) - row_log_loss(truths, truths)
-    return np.column_stack([np.square(truths - p) @ bands.share, log_loss @ bands.share])
 
 
 def _per_draw(odds: dict[str, Floats]) -> Floats:

@@ -21,7 +21,7 @@ FINE, COARSE, NARROW = 128, 12, (48, 512)
 
 @dataclass(frozen=True)
 class Judgement:
-    """`pivotal` is the row on which an update would have rested. `ceiling` is in Brier score.
+    """`pivotal` is the row on which an update would have rested.
 
     `ragged` says that narrow bands of risk are clearly wrong even after the map.
     """
@@ -29,12 +29,17 @@ class Judgement:
     verdict: str
     parameters: Parameters
     gains: Gains
-    ceiling: float
     auc: Estimate | None
     backwards: bool
     ragged: bool
     pivotal: int | None
     bands: Bands
+    coarse_bands: Bands
+
+    @property
+    def ceiling(self) -> float:
+        """The most that any map is likely to take off the Brier score."""
+        return float(ceiling(self.gains, self.bands, self.coarse_bands)[0])
 
     @property
     def fitted(self) -> Anchored:
@@ -59,8 +64,7 @@ def judge(rows: Rows) -> Judgement:
         verdict = "update" if pivotal is None else "undecided"
     mapped = (Anchored().predict_batch(parameters, one.predicted[None])[0] for one in narrow)
     ragged = unsettled and any(map(partial(is_ragged, found), narrow, mapped))
-    limit = float(ceiling(found, coarse)[0])
-    return Judgement(verdict, parameters, found, limit, ranking, backwards, ragged, pivotal, fine)
+    return Judgement(verdict, parameters, found, ranking, backwards, ragged, pivotal, fine, coarse)
 
 
 def _fitted(rows: Rows) -> Parameters:

@@ -5,8 +5,10 @@ from scipy.special import chndtr
 
 from recal.advice.bands import Bands
 from recal.advice.evidence import Gains, losses
+from recal.numerics.anchored import weighted_quantiles
 from recal.numerics.checks import Floats
 from recal.numerics.logistic import CLIP, clip
+from recal.numerics.metrics import row_log_loss
 from recal.numerics.pooling import Z95
 
 # "Little can be gained" means less than this share of the Brier score, and of the log loss.
@@ -19,18 +21,18 @@ COUNT_TOLERANCE = 0.25
 UPDATE_STATISTIC, KEEP_STATISTIC = 12, 18
 
 
-def ceiling(gains: Gains, coarse: Bands) -> Floats:
+def ceiling(gains: Gains, fine: Bands, coarse: Bands) -> Floats:
     """The most that any map is likely to gain, by each score."""
-    limit: Floats = np.max([gains.removable, gains.high, _plainly_removable(coarse)], axis=0)
-    return limit
+    limits = [_smoothly_removable(gains, fine), gains.high, _plainly_removable(coarse)]
+    return np.asarray(np.max(limits, axis=0))
 
 
 def is_settled(gains: Gains, fine: Bands, coarse: Bands) -> bool:
     return bool(
-        (ceiling(gains, coarse) < NEGLIGIBLE * gains.scores).all()
-        and _count_is_right(coarse)
-        and _rules_out_a_fault(gains, coarse)
+        _count_is_right(coarse)
         and _hidden_loss(fine) < MATERIAL * gains.scores[1] * fine.size.sum()
+        and (ceiling(gains, fine, coarse) < NEGLIGIBLE * gains.scores).all()
+        and _rules_out_a_fault(gains, coarse)
     )
 
 
@@ -61,6 +63,15 @@ def further_rows(gains: Gains, fine: Bands) -> tuple[float, float]:
         max(KEEP_STATISTIC / np.min([by_brier, by_log_loss, by_count]), float(to_expose), 1.5) - 1
     )
     return min(max(UPDATE_STATISTIC / information - 1, 0.5), if_right), if_right
+
+
+def _smoothly_removable(gains: Gains, bands: Bands) -> Floats:
+    """The 95% upper limit of what knowing the true risks would gain, if their curve is smooth."""
+    p, truths = bands.predicted, gains.truths
+    brier = np.square(truths - p) @ bands.share
+    log_loss = (row_log_loss(truths, p) - row_log_loss(truths, truths)) @ bands.share
+    both = np.array([brier, log_loss])
+    return np.asarray(weighted_quantiles(both, gains.belief_if_off, np.array([0.95]))[0])
 
 
 def _plainly_removable(bands: Bands) -> Floats:

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from recal.errors import InputError
 from recal.numerics.checks import Floats, Integers, as_pair, as_probabilities
@@ -218,7 +218,7 @@ def posterior(odds: dict[str, Floats]) -> dict[str, Floats]:
 def log_bayes_factor(odds: dict[str, Floats], family: tuple[str, ...]) -> Floats:
     """For a family of hypotheses, against the identity."""
     prior_odds = sum(PRIORS[name] for name in family) / IDENTITY_PRIOR
-    total: Floats = logsumexp(np.stack([odds[name] for name in family], axis=1), axis=1)
+    total: Floats = np.logaddexp.reduce([odds[name] for name in family])
     return total - float(np.log(prior_odds))
 
 

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.linalg import expm
 from scipy.optimize import isotonic_regression
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from recal.numerics.checks import Floats, Integers
 from recal.numerics.curves import spanned
@@ -74,7 +74,8 @@ def fit_shape(
         for values in (sigmoid(scores), scores, scores**2)
     )
     spread = np.sqrt(np.maximum(square - score**2, 0))
-    return _rising(size, total / divisor, risk, spread), logsumexp(joint, axis=(1, 2))
+    evidence = np.logaddexp.reduce(joint.reshape(len(p), -1), axis=1)
+    return _rising(size, total / divisor, risk, spread), evidence
 
 
 def shape_scores(knots: Floats, levels: Floats, p: Floats) -> Floats:

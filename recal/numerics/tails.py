@@ -4,7 +4,7 @@ It lets one event at a risk of a millionth move that tail, and leave everyone el
 """
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from recal.numerics.checks import Floats
 from recal.numerics.logistic import clip, logit, sigmoid
@@ -29,7 +29,7 @@ def fit_tails(p: Floats, y: Floats, pivot: Floats, w: Floats | None) -> tuple[Fl
         held = clip(limits)
         support.append(loss + events * np.log(held) + others * np.log(1 - held))
     both = np.stack(support, axis=1) - np.log(len(DISTANCES))
-    return softmax(both, axis=2), logsumexp(both, axis=2).sum(axis=1)
+    return softmax(both, axis=2), np.logaddexp.reduce(both, axis=2).sum(axis=1)
 
 
 def tail_risks(weights: Floats, p: Floats, pivot: Floats) -> Floats:

@@ -19,7 +19,7 @@ from recal.numerics.checks import as_count
 
 T = TypeVar("T")
 
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 
 def run_tasks(
@@ -77,7 +77,7 @@ def _workers(jobs: int, executor: Executor | None) -> Iterator[Executor]:
     from loky import ProcessPoolExecutor
 
     pool = ProcessPoolExecutor(
-        jobs, env=_ONE_THREAD, initializer=_leave_with, initargs=(os.getpid(),)
+        jobs, env=ONE_THREAD, initializer=_leave_with, initargs=(os.getpid(),)
     )
     try:
         yield pool

@@ -47,4 +47,4 @@ def test_a_published_figure_is_allowed_its_own_noise():
 
     assert judged(1.3) == ("holds", 1, "Checks passed: 1 of 1.")
     assert judged(1.5)[:2] == ("fails", pytest.approx(1 / 3))
-    assert judged(1.5).reason.endswith("it is 1, against the published 1.5.")
+    assert judged(1.5).reason.endswith("it is 1, where the manuscript has 1.5.")
