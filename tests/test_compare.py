@@ -52,6 +52,16 @@ def test_the_papers_cohorts_give_run_grids_numbers():
         assert_frame_equal(own, recal.run_grid(learner, **options), check_exact=True)
 
 
+def test_a_change_is_a_share_of_the_score_in_the_same_cohorts():
+    study = recal.compare("logistic", ["wisc_original", "haberman"], sizes=[25, 200], repeats=3)
+    largest = study.results.query("n_cal == 200")
+    assert set(largest["cohort"]) == {"wisc_original"}
+    scores = largest.groupby("map")["brier"].mean()
+    shown = study.break_even().frame.set_index("Map")["Brier change there"]
+    share = float(shown["isotonic"].replace("−", "-").rstrip("%")) / 100
+    assert share == pytest.approx(scores["isotonic"] / scores["none"] - 1, rel=0.05)
+
+
 def test_the_answer_names_the_learner_and_matches_a_known_fault():
     frame = patients(6000)
     cohort = recal.Cohort("mine", frame.drop(columns="died"), frame["died"])

@@ -35,7 +35,7 @@ class Picture(Figure):
 
 def brier_panels(findings: Sequence[tuple[str, Setting, Finding]]) -> Picture:
     def draw(ax: Axes, found: Finding) -> None:
-        scale, curves = 100 / found.brier, found.curves
+        scale, curves = 100 / found.curves["base"], found.curves
         # With few repeats the interval is Student's, which is wider than 1.96 standard errors.
         shown = curves.assign(change=scale * curves["change"], se=scale * curves["margin"] / Z95)
         plots.against_size(ax, shown)

@@ -34,7 +34,11 @@ class Payoff:
 
 @dataclass(frozen=True)
 class Finding:
-    """One learner in one setting. `gap` is the root mean square error of its risks, by tenths."""
+    """One learner in one setting.
+
+    `brier` is its own score at the largest size, and `curves["base"]` that at each size, since
+    small cohorts drop out. `gap` is the root mean square error of its risks, by tenths.
+    """
 
     brier: float
     gap: float
@@ -61,6 +65,8 @@ def finding(results: pd.DataFrame) -> Finding:
     t = float(stdtrit(results["repeat"].nunique() - 1, 0.975))
     curves = averaged(cells(results, "brier")).reset_index()
     curves["margin"] = t * curves["se"]
+    own_score = curves[curves["map"] == "none"].set_index("n_cal")["level"]
+    curves["base"] = curves["n_cal"].map(own_score)
     payoffs = {}
     for name in results["map"].unique()[1:]:
         curve = curves[curves["map"] == name].set_index("n_cal")
@@ -75,10 +81,10 @@ def finding(results: pd.DataFrame) -> Finding:
 
     # Every cohort supplies the smallest size.
     base = results[(results["map"] == "none") & (results["n_cal"] == results["n_cal"].min())]
-    by_repeat = base.groupby("repeat")[["brier", *FAULT_COLUMNS]].mean()
+    by_repeat = base.groupby("repeat")[list(FAULT_COLUMNS)].mean()
     mean = by_repeat.mean()
     return Finding(
-        brier=mean["brier"],
+        brier=own_score.iloc[-1],
         gap=max(mean["squared_gap"], 0) ** 0.5,
         gap_is_clear=bool(mean["squared_gap"] > t * by_repeat.sem()["squared_gap"]),
         top_predicted=mean["top_predicted"],

@@ -5,6 +5,13 @@ from playwright.sync_api import sync_playwright
 from print_pdf import QUIET, find_chromium
 from samples import ROOT
 
+from paper import shared
+
+
+@pytest.fixture(autouse=True)
+def keep_shared_results_out_of_the_build(tmp_path, monkeypatch):
+    monkeypatch.setattr(shared, "FOLDER", tmp_path / "shared")
+
 
 @pytest.fixture(scope="module")
 def browser():

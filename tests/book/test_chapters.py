@@ -25,6 +25,7 @@ from paper import (
     policies,
     rivals,
     shared,
+    trials,
 )
 from paper.events import doubling_effects
 from paper.sensitivity import Stratified, Unpooled, variant
@@ -182,6 +183,12 @@ def test_a_memory_of_earlier_years_matters_only_once_there_are_some():
     assert [changes[year].nunique() for year in (1987, 1989, 1993)] == [1, 2, 3]
 
 
+def test_only_the_zigzag_model_is_called_ragged():
+    sharp, zigzag = (trials.judged_samples(name, 3000, 2) for name in trials.AWKWARD)
+    assert zigzag["ragged"].all()
+    assert not sharp["ragged"].any()
+
+
 def test_shortcuts_bias_the_risk_as_expected():
     ratios = follow_up.shortcuts("rotterdam_gbsg", repeats=2)["O/E"]
     assert ratios[1] < 0.9 < ratios[0] < 1.1 < ratios[2]
@@ -201,7 +208,6 @@ def test_each_cohort_matches_its_record_and_has_a_notice(folder):
 
 
 def test_a_shared_result_is_kept_until_anything_that_it_rests_on_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(shared, "FOLDER", tmp_path / "shared")
     calls = []
 
     @shared.shared
