@@ -10,6 +10,9 @@ execute:
   timeout: 1800 # per cell, with room for a reader's slow learner
   eval_regex: ".+" # expressions, not only names
 
+parse:
+  myst_enable_extensions: [colon_fence, deflist, dollarmath, linkify]
+
 bibtex_bibfiles: [references.bib]
 
 launch_buttons:

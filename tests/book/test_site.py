@@ -60,6 +60,12 @@ def test_every_exhibit_has_alt_text_and_a_download(name):
     assert links.count("svg") >= len(page.xpath(f"{outputs}//img"))
 
 
+def test_the_glossary_sets_each_term_apart_from_its_meaning():
+    terms = [term.text_content() for term in parsed("glossary.html").xpath("//article//dt")]
+    assert "Brier score" in terms
+    assert len(terms) == (ROOT / "book" / "glossary.md").read_text().count("\n: ")
+
+
 def test_exhibits_keep_the_manuscripts_numbers_and_names():
     numbered = {
         element.get("id").replace("-", "_"): element.find_class("caption-number")[0].text.strip()
