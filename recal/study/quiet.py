@@ -85,7 +85,9 @@ def _diverted(heard: list[str]) -> Iterator[None]:
             hooks.callback(os.dup2, original, descriptor)
             hooks.callback(stream.flush)
             os.dup2(printed.fileno(), descriptor)
-            hooks.enter_context(redirect(_Tap(stream, printed)))
+            tap = _Tap(stream, printed)
+            hooks.callback(tap.finish_lines)
+            hooks.enter_context(redirect(tap))
         yield
 
 
@@ -94,12 +96,20 @@ class _Tap(io.TextIOBase):
 
     def __init__(self, stream: IO[str], printed: IO[bytes]) -> None:
         self.stream, self.printed = stream, printed
+        # `print` writes a line in pieces, which must not mix with another thread's.
+        self.unfinished: dict[int, str] = {}
 
     def write(self, text: str) -> int:
         if self.printed.closed:
             return self.stream.write(text)
-        self.printed.write(text.encode(errors="replace"))
+        thread = threading.get_ident()
+        lines, end, rest = (self.unfinished.get(thread, "") + text).rpartition("\n")
+        self.unfinished[thread] = rest
+        self.printed.write((lines + end).encode(errors="replace"))
         return len(text)
+
+    def finish_lines(self) -> None:
+        self.printed.write("\n".join([*self.unfinished.values(), ""]).encode(errors="replace"))
 
 
 def _lines(printed: IO[bytes]) -> list[str]:
