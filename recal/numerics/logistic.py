@@ -98,6 +98,11 @@ def fit_logistic(
         trial = point - step
         loss, gradient, hessian = derivatives(trial, design, y, precision, centre, offset, w)
         newton = np.asarray(np.linalg.solve(hessian, gradient[:, :, None])[:, :, 0], np.float64)
+        promised = np.vecdot(gradient, newton)
+        # Newton's step falls short while the classes are still being pulled apart. Lengthen it by
+        # the share of the loss that it promises to remove, which vanishes near the optimum.
+        # A doubled step would bounce between the two sides of a quadratic, hence the limit.
+        newton *= 1 + np.minimum(promised / (loss + 1e-300), 0.5)[:, None]
         accepted = loss <= best * (1 + 1e-12)
         if accepted.all():
             point, best, step = trial, loss, newton
@@ -106,7 +111,7 @@ def fit_logistic(
             best = np.where(accepted, loss, best)
             step = np.where(accepted[:, None], newton, step / 4)
 
-        done = accepted & (np.vecdot(gradient, newton) <= TOLERANCE * loss)
+        done = accepted & (promised <= TOLERANCE * loss)
         if done.any():
             solution[active[done]] = (point - step)[done]
             if done.all():

@@ -215,6 +215,18 @@ def test_predicting_before_fitting():
         recal.Beta().predict([0.5])
 
 
+@pytest.mark.parametrize(("rows", "mean", "spread"), [(6, 0, 1), (25, -3.5, 1.5), (25, 0, 15)])
+def test_the_solver_reaches_the_optimum_on_thousands_of_nearly_separable_sets(rows, mean, spread):
+    generator = np.random.default_rng(0)
+    p = logistic.clip(logistic.sigmoid(generator.normal(mean, spread, (6000, rows))))
+    y = (generator.random(p.shape) < p).astype(float)
+    p, y = (values[np.ptp(y, axis=1) > 0] for values in (p, y))
+    design, ridge = logistic.with_intercept(np.log(p), -np.log(1 - p)), np.array([0, 1e-6, 1e-6])
+    fitted = logistic.fit_logistic(design, y, ridge)
+    residuals = logistic.sigmoid(logistic.linear(fitted, design)) - y
+    assert_allclose(np.einsum("rtn,rn->rt", design, residuals) + ridge * fitted, 0, atol=1e-6)
+
+
 def test_the_solver_is_bounded(monkeypatch):
     monkeypatch.setattr(logistic, "MAX_STEPS", 2)
     with pytest.raises(recal.InputError, match="did not converge in 2 steps"):
