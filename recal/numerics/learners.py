@@ -25,24 +25,34 @@ def impute(train: Floats, new: Floats) -> tuple[Floats, Floats]:
 
 
 def standardise(train: Floats, new: Floats) -> tuple[Floats, Floats]:
+    train = train.copy()
+    mean, scale = _standardise_in_place(train)
+    return train, (np.ascontiguousarray(new) - mean) * scale
+
+
+def _standardise_in_place(train: Floats) -> tuple[Floats, Floats]:
+    """Return the mean that was taken away, and the factor that was then applied."""
     mean = train.mean(axis=2, keepdims=True)
-    centred = train - mean
-    deviation = np.sqrt(np.vecdot(centred, centred)[:, :, None] / train.shape[2])
+    train -= mean
+    deviation = np.sqrt(np.vecdot(train, train)[:, :, None] / train.shape[2])
     # Rounding leaves a constant column such as 0.1 with a deviation just above zero.
-    scale = 1 / np.where(deviation > 1e-13 * np.abs(mean), deviation, 1)
-    centred *= scale
-    shifted = new - mean
-    shifted *= scale
-    return centred, shifted
+    scale = 1 / np.where(deviation > 1e-13 * np.abs(mean), deviation, np.inf)
+    train *= scale
+    return mean, scale
 
 
 def logistic(train: Floats, y: Floats, new: Floats, ridge: float = 1.0) -> Floats:
     """Summed log loss plus (ridge / 2) ‖w‖² on standardised predictors; the intercept is free."""
-    train, new = standardise(train, new)
-    design = np.concatenate([np.ones_like(train[:, :1]), train], axis=1)
-    precision = np.concatenate([[0], np.full(train.shape[1], ridge)])
-    coefficients = fit_logistic(design, y, precision)
-    return sigmoid(coefficients[:, :1] + linear(coefficients[:, 1:], new))
+    repeats, columns, rows = train.shape
+    design = np.empty((repeats, 1 + columns, rows))
+    design[:, 0], design[:, 1:] = 1, train
+    mean, scale = _standardise_in_place(design[:, 1:])
+    coefficients = fit_logistic(design, y, np.append(0, np.full(columns, ridge)))
+    # Rescaling a few slopes is cheaper than standardising all the new rows.
+    slopes = coefficients[:, 1:] * scale[:, :, 0]
+    intercept = coefficients[:, :1] - linear(slopes, mean)
+    # A matrix product rounds its last rows differently, which would split identical patients.
+    return sigmoid(intercept + np.einsum("rc,rcn->rn", slopes, new))
 
 
 def naive_bayes(train: Floats, y: Floats, new: Floats) -> Floats:

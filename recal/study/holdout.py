@@ -122,11 +122,8 @@ def predict_holdout(learner: Any, cohort: Cohort, split: Split) -> Holdout:
 
 def _imputed(cohort: Cohort, train_rows: Integers, new_rows: Integers) -> tuple[Floats, Floats]:
     """Predictors of shape (repeats, columns, rows)."""
-    train, new = (
-        np.ascontiguousarray(cohort.X.take(rows, axis=0).transpose(0, 2, 1))
-        for rows in (train_rows, new_rows)
-    )
-    if (gaps := np.isnan(train).any(axis=(0, 2)) | np.isnan(new).any(axis=(0, 2))).any():
+    train, new = (cohort.X.take(rows, axis=0).transpose(0, 2, 1) for rows in (train_rows, new_rows))
+    if (gaps := np.isnan(cohort.X).any(axis=0)).any():
         train[:, gaps], new[:, gaps] = impute(train[:, gaps], new[:, gaps])
     return train, new
 
