@@ -50,9 +50,7 @@ def logistic(train: Floats, y: Floats, new: Floats, ridge: float = 1.0) -> Float
     coefficients = fit_logistic(design, y, np.append(0, np.full(columns, ridge)))
     # Rescaling a few slopes is cheaper than standardising all the new rows.
     slopes = coefficients[:, 1:] * scale[:, :, 0]
-    intercept = coefficients[:, :1] - linear(slopes, mean)
-    # A matrix product rounds its last rows differently, which would split identical patients.
-    return sigmoid(intercept + np.einsum("rc,rcn->rn", slopes, new))
+    return sigmoid(coefficients[:, :1] - linear(slopes, mean) + linear(slopes, new))
 
 
 def naive_bayes(train: Floats, y: Floats, new: Floats) -> Floats:

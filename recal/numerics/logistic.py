@@ -38,7 +38,9 @@ def with_intercept(first: Floats, *others: Floats) -> Floats:
 
 
 def linear(coefficients: Floats, design: Floats) -> Floats:
-    return (coefficients[:, None, :] @ design)[:, 0]
+    # A matrix product rounds its last rows differently, which would split identical patients.
+    scores: Floats = np.einsum("rt,rtn->rn", coefficients, design)
+    return scores
 
 
 def derivatives(
@@ -51,7 +53,7 @@ def derivatives(
     w: Floats | None = None,
 ) -> tuple[Floats, Floats, Floats]:
     """The summed log loss plus ½ Σ precision (coefficient − centre)², its gradient and Hessian."""
-    eta = linear(coefficients, design)
+    eta = (coefficients[:, None, :] @ design)[:, 0]  # faster than `linear`
     if offset is not None:
         eta += offset
     tail = np.exp(-np.abs(eta))

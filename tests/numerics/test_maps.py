@@ -147,6 +147,14 @@ def test_rising_maps_never_fall(make, rows):
 
 
 @every_map
+def test_equal_risks_stay_equal_to_the_last_digit(make):
+    p, y = simulated(200, slope=2)
+    fitted = make().fit(p, y)
+    for rows, risk in enumerate(p[:40], start=2):
+        assert_array_equal(fitted.predict(np.full(rows, risk)), fitted.predict([risk])[0])
+
+
+@every_map
 def test_a_batch_equals_its_single_fits(make):
     p, y = simulated((30, 25), slope=3)
     y[:, :2] = [0, 1]
