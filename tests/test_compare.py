@@ -23,6 +23,10 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import recal
+from recal.display.answer import verdict
+from recal.study.findings import Finding, Payoff
+from recal.study.own_cohorts import Setting
+from recal.study.splits import Fresh
 
 SMALL = {"cohorts": "cleveland", "sizes": [50], "repeats": 3}
 
@@ -75,6 +79,21 @@ def test_the_answer_names_the_learner_and_matches_a_known_fault():
     sizes = study.break_even().frame.set_index(["Learner", "Map"])["Pays from"]
     assert 50 < int(sizes["Too high", "isotonic"]) < 250
     assert sizes["Logistic regression", "isotonic"] == "over 1,600"
+
+
+@pytest.mark.parametrize(
+    ("gain", "margin", "words"),
+    [
+        (0.02, 0.01, "pays. "),
+        (0.01, 0.008, "pays, though perhaps only slightly. "),
+        (0.004, 0.001, "pays, but only slightly. "),
+    ],
+)
+def test_the_headline_claims_no_more_than_the_interval(gain, margin, words):
+    payoff = Payoff(50, 40, 90, change=-0.2 * gain, margin=0.2 * margin)
+    found = Finding(0.2, 0.05, True, 0.8, 0.7, pd.DataFrame(), {"platt": payoff})
+    setting = Setting([recal.load_cohort("pima")], [100], Fresh())
+    assert verdict("Mine", setting, found).startswith(f"Mine, on Pima: recalibration {words}")
 
 
 def test_two_repeats_do_not_claim_certainty(mine):

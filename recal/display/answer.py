@@ -97,9 +97,11 @@ def _headline(setting: Setting, found: Finding) -> str:
     clear = [payoff for payoff in found.payoffs.values() if math.isfinite(payoff.latest)]
     if clear:
         gain = -min(payoff.change for payoff in clear) / found.brier
-        pays = "pays, but only slightly" if gain < SLIGHT else "pays"
+        least = -min(payoff.change + payoff.margin for payoff in clear) / found.brier
+        doubt = ", though perhaps only slightly" if least < SLIGHT else ""
+        size = ", but only slightly" if gain < SLIGHT else doubt
         return (
-            f"recalibration {pays}. With {largest}, the best map lowers the Brier score of "
+            f"recalibration pays{size}. With {largest}, the best map lowers the Brier score of "
             f"{found.brier:.3g} by {percent(gain)}."
         )
     most = max(payoff.margin - payoff.change for payoff in found.payoffs.values()) / found.brier
@@ -113,7 +115,8 @@ def _headline(setting: Setting, found: Finding) -> str:
 
 def _fault(found: Finding) -> str:
     if found.gap_is_clear:
-        size = f"Its risks are typically off by {percent(found.gap)[:-1]} percentage points"
+        points = percent(found.gap)[:-1]
+        size = f"Its risks are off by {points} percentage points, as a root mean square"
     else:
         size = "Its risks are not measurably off"
     return (
