@@ -96,6 +96,40 @@ def test_the_headline_claims_no_more_than_the_interval(gain, margin, words):
     assert verdict("Mine", setting, found).startswith(f"Mine, on Pima: recalibration {words}")
 
 
+class Lucky:
+    """A map whose tiny random moves are as likely to help as to harm."""
+
+    def __init__(self, seed):
+        self.coin = np.random.default_rng(seed)
+
+    def __deepcopy__(self, memo):
+        return self
+
+    def fit(self, p, y):
+        return self
+
+    def predict(self, p):
+        return p + self.coin.normal(0, 1e-6, len(p))
+
+
+def test_the_luckiest_of_many_useless_maps_is_seldom_said_to_pay(mine):
+    said = 0
+    for seed in range(20):
+        maps = {f"map {place}": Lucky([seed, place]) for place in range(30)}
+        said += "pays" in recal.compare("logistic", mine, [25], maps, 6, seed).answer
+    # One run in 40 is expected. Taken one by one, some map would pass in half of the runs.
+    assert said <= 2
+
+
+def test_only_a_rare_outcome_gets_six_decimals():
+    frame = patients(10_000, intercept=-5.3)
+    rare = recal.Cohort("rare", frame.drop(columns="died"), frame["died"])
+    for cohort, decimals in ((rare, 6), ("wdbc", 4)):
+        page = recal.compare("logistic", cohort, [100], ["platt"]).table2().html
+        change = lxml.html.fromstring(page).xpath("//tbody//td")[-3].text_content()
+        assert len(change.partition(".")[2]) == decimals
+
+
 def test_two_repeats_do_not_claim_certainty(mine):
     answer = recal.compare({"Slight": distorted(0.3)}, mine, [100], ["platt"], repeats=2).answer
     assert "these repeats cannot rule out a gain" in answer.splitlines()[0]

@@ -68,11 +68,12 @@ def design(setting: Setting, redraws: int) -> str:
     return text
 
 
-def certainty(repeats: int) -> str:
+def certainty(repeats: int, maps: int) -> str:
+    widened = f", widened to hold for all {maps} maps at once" if maps > 1 else ""
     return (
         f"Changes are in the Brier score, as a share of the learner's own. Ranges are 95% "
-        f"intervals over {repeats} repeats, and four times the repeats would halve them. They "
-        "do not cover other patients, or a learner trained on more than 30% of these."
+        f"intervals over {repeats} repeats{widened}. Four times the repeats would about halve "
+        "them. They do not cover other patients, or a learner trained on more than 30% of these."
     )
 
 

@@ -47,7 +47,8 @@ class Comparison:
             redraws = own[own["map"] == "none"].groupby(["cohort", "repeat"])["redraws"].max()
             designs.append(answer.design(setting, int(redraws.sum())))
         verdicts = [answer.verdict(*found) for found in self._findings]
-        closing = f"{answer.certainty(results['repeat'].nunique())} {given}".strip()
+        certainty = answer.certainty(results["repeat"].nunique(), results["map"].nunique() - 1)
+        closing = f"{certainty} {given}".strip()
         self.answer = answer.Answer("\n\n".join([*verdicts, *designs, closing]))
 
     def __repr__(self) -> str:
@@ -133,6 +134,7 @@ class Comparison:
         if self.results["cohort"].nunique() == 1:
             frame = frame.drop(columns=["Cohort", "Cohorts", "I²"], errors="ignore")
         # A rare outcome's scores are small.
-        small = self.results.loc[self.results["map"] == "none", "brier"].min() < 0.02
+        base = self.results[self.results["map"] == "none"]
+        small = base.groupby(["learner", "cohort"])["brier"].mean().min() < 0.02
         formats = {**tables.FORMATS, **(tables.FINE_FORMATS if small else {})}
         return table(frame, name, caption, formats, ".4f" if small else ".3f")

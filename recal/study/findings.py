@@ -14,6 +14,7 @@ from recal.study.scoring import Columns, score
 from recal.study.summaries import averaged, cells, crossing
 
 TENTHS = 10
+ONE_TAIL = 0.025
 FAULT_COLUMNS = ["squared_gap", "top_predicted", "top_observed"]
 
 
@@ -62,13 +63,15 @@ def score_with_fault(holdout: Holdout, maps: Mapping[str, Any]) -> Columns:
 
 def finding(results: pd.DataFrame) -> Finding:
     """`results` holds one learner's rows from `score_with_fault`."""
-    t = float(stdtrit(results["repeat"].nunique() - 1, 0.975))
+    maps = results["map"].unique()[1:]
+    freedom = results["repeat"].nunique() - 1
     curves = averaged(cells(results, "brier")).reset_index()
-    curves["margin"] = t * curves["se"]
+    # The answer rests on whichever map did best, so the intervals must hold for all at once.
+    curves["margin"] = float(stdtrit(freedom, 1 - ONE_TAIL / len(maps))) * curves["se"]
     own_score = curves[curves["map"] == "none"].set_index("n_cal")["level"]
     curves["base"] = curves["n_cal"].map(own_score)
     payoffs = {}
-    for name in results["map"].unique()[1:]:
+    for name in maps:
         curve = curves[curves["map"] == name].set_index("n_cal")
         change, margin = curve["change"], curve["margin"]
         payoffs[name] = Payoff(
@@ -83,10 +86,11 @@ def finding(results: pd.DataFrame) -> Finding:
     base = results[(results["map"] == "none") & (results["n_cal"] == results["n_cal"].min())]
     by_repeat = base.groupby("repeat")[list(FAULT_COLUMNS)].mean()
     mean = by_repeat.mean()
+    gap_margin = stdtrit(freedom, 1 - ONE_TAIL) * by_repeat.sem()["squared_gap"]
     return Finding(
         brier=own_score.iloc[-1],
         gap=max(mean["squared_gap"], 0) ** 0.5,
-        gap_is_clear=bool(mean["squared_gap"] > t * by_repeat.sem()["squared_gap"]),
+        gap_is_clear=bool(mean["squared_gap"] > gap_margin),
         top_predicted=mean["top_predicted"],
         top_observed=mean["top_observed"],
         curves=curves,
