@@ -96,6 +96,30 @@ def test_the_headline_claims_no_more_than_the_interval(gain, margin, words):
     assert verdict("Mine", setting, found).startswith(f"Mine, on Pima: recalibration {words}")
 
 
+@pytest.mark.parametrize(
+    ("break_even", "latest", "words"),
+    [
+        (124, 150, "pays from 124 patients or fewer, and clearly from 150;"),
+        (124, np.inf, "may pay from 124 patients or fewer, but"),
+        (124.5, 195.5, "pays from about 124 patients, and clearly from 196;"),
+        (143, np.inf, "may pay from about 140 patients, but"),
+    ],
+)
+def test_a_break_even_claims_nothing_outside_the_sizes_tried(break_even, latest, words):
+    payoff = Payoff(break_even, 124, latest, change=-0.004, margin=0.002)
+    found = Finding(0.2, 0.05, True, 0.8, 0.7, pd.DataFrame(), {"platt": payoff})
+    setting = Setting([recal.load_cohort("pima")], [124, 196], Fresh())
+    assert f"- Platt {words}" in verdict("Mine", setting, found)
+
+
+@pytest.mark.parametrize(("other", "drops_out"), [("haberman", True), ("wdbc", False)])
+def test_the_headline_says_when_a_cohort_cannot_supply_its_size(other, drops_out):
+    answer = recal.compare("logistic", ["pima", other], [25, 200], ["platt"], repeats=3).answer
+    headline = answer.splitlines()[0]
+    assert ("200 patients (which 1 of the cohorts can supply)" in headline) == drops_out
+    assert ("Where one drops out" in answer) == drops_out
+
+
 class Lucky:
     """A map whose tiny random moves are as likely to help as to harm."""
 

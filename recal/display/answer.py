@@ -51,9 +51,10 @@ def design(setting: Setting, redraws: int) -> str:
             f"{start} As in the manuscript, each size has its own partitions, which are redrawn "
             "until the calibration set holds three of each class."
         )
-        largest = sum(setting.design.room(c) >= setting.sizes[-1] for c in setting.cohorts)
         if len(setting.cohorts) > 1:
-            text += f" Figures are means over cohorts, of which {largest} supply the largest size."
+            text += " Figures are means over the cohorts that can supply each size."
+        if _supplying_largest(setting) < len(setting.cohorts):
+            text += " Where one drops out, a break-even is rougher than its range suggests."
         return text
     (cohort,) = setting.cohorts
     text = (
@@ -95,6 +96,8 @@ def break_even_row(payoff: Payoff, sizes: list[int], brier: float) -> "pd.Series
 
 def _headline(setting: Setting, found: Finding) -> str:
     largest = f"{setting.sizes[-1]:,} patients"
+    if (supplying := _supplying_largest(setting)) < len(setting.cohorts):
+        largest += f" (which {supplying} of the cohorts can supply)"
     clear = [payoff for payoff in found.payoffs.values() if math.isfinite(payoff.latest)]
     if clear:
         gain = -min(payoff.change for payoff in clear) / found.brier
@@ -112,6 +115,10 @@ def _headline(setting: Setting, found: Finding) -> str:
         f"recalibration shows no clear gain with up to {largest}, but these repeats cannot rule "
         f"out a gain of {percent(most)}."
     )
+
+
+def _supplying_largest(setting: Setting) -> int:
+    return sum(setting.design.room(cohort) >= setting.sizes[-1] for cohort in setting.cohorts)
 
 
 def _fault(found: Finding) -> str:
@@ -132,12 +139,14 @@ def _record(payoff: Payoff, sizes: list[int], brier: float) -> str:
     change += f" ({low} to {high})"
     if payoff.latest <= sizes[0]:
         return f"pays already with {sizes[0]:,} patients, the fewest tried; {change}"
-    if math.isfinite(payoff.latest):
-        start = f"from about {max(_rounded(payoff.break_even), sizes[0]):,} patients"
-        return f"pays {start}, and clearly from {_rounded(payoff.latest):,}; {change}"
     if math.isfinite(payoff.break_even):
-        start = f"from about {_rounded(payoff.break_even):,} patients"
-        return f"may pay {start}, but these repeats cannot tell; {change}"
+        if payoff.break_even <= sizes[0]:
+            start = f"from {sizes[0]:,} patients or fewer"
+        else:
+            start = f"from about {_rounded(payoff.break_even, sizes):,} patients"
+        if math.isinf(payoff.latest):
+            return f"may pay {start}, but these repeats cannot tell; {change}"
+        return f"pays {start}, and clearly from {_rounded(payoff.latest, sizes):,}; {change}"
     if payoff.change > payoff.margin:
         return f"still does harm at the largest size; {change}"
     return f"shows no gain; {change}"
@@ -146,8 +155,9 @@ def _record(payoff: Payoff, sizes: list[int], brier: float) -> str:
 def _size(size: float, sizes: list[int]) -> str:
     if math.isinf(size):
         return f"over {sizes[-1]:,}"
-    return f"{sizes[0]:,} or fewer" if size <= sizes[0] else f"{_rounded(size):,}"
+    return f"{sizes[0]:,} or fewer" if size <= sizes[0] else f"{_rounded(size, sizes):,}"
 
 
-def _rounded(size: float) -> int:
-    return round(float(f"{size:.2g}"))
+def _rounded(size: float, sizes: list[int]) -> int:
+    """To two figures, but never outside the sizes that were tried."""
+    return min(max(round(float(f"{size:.2g}")), sizes[0]), sizes[-1])
