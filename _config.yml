@@ -6,7 +6,6 @@ only_build_toc_files: true
 execute:
   execute_notebooks: inline # the only mode in which {eval} can put a live number in prose
   raise_on_error: true # otherwise a failed cell exits 0
-  show_tb: true
   timeout: 1800 # per cell, with room for a reader's slow learner
   eval_regex: ".+" # expressions, not only names
 
@@ -30,19 +29,17 @@ sphinx:
   local_extensions:
     live_paper: book/_ext
     live_thresholds: book/_ext
-    build_console: book/_ext
     downloads: book/_ext
     equation_numbers: book/_ext
     exhibit_numbers: book/_ext
     folded_code: book/_ext
-    kept_memory: book/_ext
+    less_overhead: book/_ext
     live_alt_text: book/_ext
-    local_kernels: book/_ext
-    plain_warnings: book/_ext
     reference_list: book/_ext
     search_terms: book/_ext
     section_numbers: book/_ext
     short_hints: book/_ext
+    side_by_side: book/_ext
     page_freshness: book/_ext/freshness
   recursive_update: true
   config:

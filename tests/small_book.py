@@ -67,7 +67,7 @@ class SmallBook:
     def attempt(self, *options):
         with self.start(*options) as process:
             log = process.communicate()[0]
-        return Build(process.returncode, set(re.findall(r"(\w+)\.ipynb: Executed", log)), log)
+        return Build(process.returncode, set(re.findall(r"Ran (\w+) in", log)), log)
 
     def build(self, *options):
         """Build successfully, and return the pages that ran."""

@@ -1,20 +1,18 @@
-"""Show the page that is running, its place in the whole, and any bar that it draws.
+"""Show the pages that are running, how many are done, and any bar that they draw.
 
 A terminal gets one line that is redrawn, and a pipe gets a plain line after each silence.
 """
 
 import logging
-import os
 import re
 import shutil
 import sys
 import threading
 import time
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from myst_nb.core.execute import inline  # type: ignore[import-untyped]
 from sphinx.application import Sphinx
-from sphinx.environment import BuildEnvironment
 from sphinx.util.logging import getLogger
 from tqdm import tqdm
 
@@ -24,51 +22,72 @@ REDRAW_SECONDS = 0.25
 BAR = re.compile(r"\r([^\r\n]*\[[\d:]+[<,][^\r\n]*\]) *|\r +(?=\r|\Z)")
 # It ends a bar with a new line, and moves between nested ones.
 MOVES = re.compile(r"(\n|\r|\x1b\[A)*")
+COUNT = re.compile(r"(\d+/\d+|\d+it) \[")
 IN_PLACE = "\r%s\r"
 logger = getLogger(__name__)
 
 
+class Bars:
+    """The bars that one cell draws. `latest` is the last one's count, such as "3/56"."""
+
+    def __init__(self) -> None:
+        self.latest = ""
+        self.streams: set[str] = set()
+
+    def taken_from(self, stream: str, text: str) -> str:
+        """What the cell printed, less its bars."""
+        if bars := BAR.findall(text):
+            self.latest = count[1] if (count := COUNT.search(bars[-1])) else ""
+            self.streams.add(stream)
+        if stream not in self.streams:
+            return text
+        text = BAR.sub("", text).removeprefix("\r")
+        return "" if MOVES.fullmatch(text) else text
+
+
 class Progress:
     def __init__(self) -> None:
-        self.notebooks: list[str] = []
-        self.page = self.bar = ""
-        self.streams_with_bars: set[str] = set()
-        self.started = self.last_said = time.monotonic()
+        self.pages: dict[str, tuple[float, Callable[[], str]]] = {}
+        self.done = self.total = 0
+        self.last_said = time.monotonic()
         self.drawn = False
         self.finished = threading.Event()
         self.reporter = threading.Thread(target=self.keep_reporting, daemon=True)
 
-    def plan(self, app: Sphinx, env: BuildEnvironment, pages: list[str]) -> None:
-        self.notebooks = [page for page in pages if str(env.doc2path(page)).endswith(".ipynb")]
-        self.reporter.start()
+    def expect(self, pages: int) -> None:
+        self.total += pages
 
-    def start_page(self, app: Sphinx, page: str, source: list[str]) -> None:
-        if page in self.notebooks:
-            self.page = f"{page} ({self.notebooks.index(page) + 1} of {len(self.notebooks)})"
-            # Sphinx leaves its own status line unfinished.
-            logger.info("\nRunning %s", self.page)
-        else:
-            self.page = page
-        self.started = time.monotonic()
+    @contextmanager
+    def running(self, page: str, bar: Callable[[], str]) -> Iterator[None]:
+        started = time.monotonic()
+        self.pages[page] = started, bar
+        try:
+            yield
+        finally:
+            del self.pages[page]
+        self.done += 1
+        seconds = time.monotonic() - started
+        logger.info("Ran %s in %.0f s (%d of %d)", page, seconds, self.done, self.total)
 
-    def end_page(self, *_: object) -> None:
-        self.page = self.bar = ""
+    def status(self) -> str:
+        pages = [
+            f"{page} {tqdm.format_interval(time.monotonic() - started)} {bar()}".strip()
+            for page, (started, bar) in self.pages.copy().items()
+        ]
+        return f"Running {', '.join(pages)}" if pages else "Still building"
+
+    def keep_reporting(self) -> None:
+        while not self.finished.wait(REDRAW_SECONDS):
+            if self.pages and sys.stdout.isatty():
+                self.draw(self.status())
+            elif time.monotonic() - self.last_said >= LONGEST_SILENCE:
+                logger.info("%s", self.status())
 
     def finish(self, *_: object) -> None:
         self.finished.set()
         if self.reporter.is_alive():
             self.reporter.join()
         self.wipe()
-
-    def keep_reporting(self) -> None:
-        while not self.finished.wait(REDRAW_SECONDS):
-            now = time.monotonic()
-            clock = tqdm.format_interval(now - self.started)
-            status = f"{self.page} {clock} {self.bar}".strip() if self.page else "Still building"
-            if self.page and sys.stdout.isatty():
-                self.draw(status)
-            elif now - self.last_said >= LONGEST_SILENCE:
-                logger.info("%s", re.sub(r"\|.*\|", ",", status))
 
     def draw(self, text: str) -> None:
         width = shutil.get_terminal_size().columns - 1
@@ -86,40 +105,12 @@ class Progress:
                 self.wipe()
         return True
 
-    def without_bars(self, stream: str, text: str) -> str:
-        """What a cell printed, less its bars, the latest of which is kept for the console."""
-        if bars := BAR.findall(text):
-            self.bar = bars[-1]
-            self.streams_with_bars.add(stream)
-        if stream not in self.streams_with_bars:
-            return text
-        text = BAR.sub("", text).removeprefix("\r")
-        return "" if MOVES.fullmatch(text) else text
+
+PROGRESS = Progress()
 
 
 def setup(app: Sphinx) -> None:
-    os.environ["RECAL_NOTEBOOK_BARS"] = "1"  # recal then draws its bar, with no terminal attached
-    progress = Progress()
-    process = inline.ModifiedNotebookClient.process_message
-
-    def process_without_bars(client: Any, message: Any, *rest: Any) -> Any:
-        content = message["content"]
-        if message["msg_type"] == "execute_input":
-            progress.bar = ""
-            progress.streams_with_bars.clear()
-        elif message["msg_type"] == "stream":
-            content["text"] = progress.without_bars(content["name"], content["text"])
-            if not content["text"]:
-                return None
-        return process(client, message, *rest)
-
-    # Changing the notebook, and not only its page, keeps the bars out of the download too.
-    inline.ModifiedNotebookClient.process_message = process_without_bars
-    # A bar parts the text around it, and myst-nb's own joining repeats text in the download.
-    inline.ModifiedNotebookClient.coalesce_streams = True
-    app.connect("env-before-read-docs", progress.plan, priority=900)
-    app.connect("source-read", progress.start_page)
-    app.connect("doctree-read", progress.end_page)
-    app.connect("build-finished", progress.finish, priority=998)
+    app.connect("builder-inited", lambda _: PROGRESS.reporter.start())
+    app.connect("build-finished", PROGRESS.finish, priority=998)
     for handler in logging.getLogger("sphinx").handlers:
-        handler.addFilter(progress.make_way)
+        handler.addFilter(PROGRESS.make_way)

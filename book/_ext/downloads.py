@@ -30,6 +30,7 @@ PROJECT = (
         "requirements*.txt",
         "book/*.yml",
         "book/*.bib",
+        "book/check_machine.py",
         "data/*/*.md",
         "data/*/sources.json",
     ),

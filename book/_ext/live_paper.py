@@ -1,6 +1,5 @@
 """Adapt Jupyter Book to this paper, and let no warning through."""
 
-import json
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -15,16 +14,6 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def use_top_level_contents(app: Sphinx, config: Config) -> None:
     config.external_toc_path = str(ROOT / "_toc.yml")
-
-
-def clear_outputs(app: Sphinx, page: str, source: list[str]) -> None:
-    """A notebook saved from JupyterLab would otherwise define each glued value twice."""
-    if str(app.env.doc2path(page)).endswith(".ipynb"):
-        notebook = json.loads(source[0])
-        for cell in notebook["cells"]:
-            if cell["cell_type"] == "code":
-                cell.update(outputs=[], execution_count=None)
-        source[0] = json.dumps(notebook)
 
 
 def stamp_commit(app: Sphinx, doctree: nodes.document, page: str) -> None:
@@ -57,6 +46,5 @@ def setup(app: Sphinx) -> None:
     # A broken reference, citation or inline value is only a warning to Sphinx.
     app.warningiserror = True
     app.connect("config-inited", use_top_level_contents, priority=1)
-    app.connect("source-read", clear_outputs)
     app.connect("doctree-resolved", stamp_commit)
     app.connect("html-page-context", drop_thebe, priority=900)

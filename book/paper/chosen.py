@@ -5,11 +5,10 @@ from html import escape
 from typing import Any
 
 import cloudpickle
-import loky
 
 from paper import protocol
 from paper.reliability_figure import Reliability
-from paper.workers import MOST_WORKERS
+from paper.workers import worker_count
 from recal.display.exhibits import Exhibit, literal
 from recal.display.labels import LABELS, num
 from recal.study.cohorts import PAPER, bundled
@@ -99,4 +98,4 @@ def _jobs(learner: Any) -> int:
         cloudpickle.dumps(learner)
     except Exception:
         return 1
-    return min(int(loky.cpu_count()), MOST_WORKERS)
+    return worker_count()

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 import pickle
 import stat
 import sys
@@ -14,6 +13,7 @@ from types import CodeType
 from typing import Any, ParamSpec, TypeVar
 
 import cloudpickle
+from filelock import FileLock
 
 from paper.external import COMMON, RARE
 from paper.sources import LIBRARY_FOLDERS, sources
@@ -43,13 +43,13 @@ def shared(function: Callable[P, T]) -> Callable[P, T]:
             return function(*args, **kwargs)
         key = hashlib.sha256(own + pickled + _fingerprint(code)).hexdigest()[:24]
         path = FOLDER / f"{name}-{key}.pickle"
-        if not path.exists():
-            content = pickle.dumps(function(*args, **kwargs))
-            FOLDER.mkdir(parents=True, exist_ok=True)
-            # An interrupted run must not leave half a result.
-            draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(content)
-            draft.replace(path)
+        # Pages run side by side, so the first to ask computes, and the others wait for it.
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                # An interrupted run must not leave half a result.
+                draft = path.with_suffix(".draft")
+                draft.write_bytes(pickle.dumps(function(*args, **kwargs)))
+                draft.replace(path)
         result: T = pickle.loads(path.read_bytes())
         return result
 

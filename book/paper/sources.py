@@ -38,8 +38,11 @@ def _places(name: str) -> Iterator[Path]:
         yield Path(file)
         return
     parent, _, last = name.rpartition(".")
-    bases = [Path(folder, last) for folder in getattr(sys.modules.get(parent), "__path__", [])]
-    for base in bases or [Path(folder, *name.split(".")) for folder in sys.path]:
+    if parent in sys.modules:  # one that is no package has no path, and so no modules within it
+        bases = [Path(folder, last) for folder in getattr(sys.modules[parent], "__path__", [])]
+    else:
+        bases = [Path(folder, *name.split(".")) for folder in sys.path]
+    for base in bases:
         yield from (base.with_suffix(".py"), base / "__init__.py")
 
 

@@ -9,16 +9,16 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell
 from small_book import SmallBook
 
 GLUE = """from myst_nb import glue
 value = open('../data/value').read()
 glue('value', value, display=False)"""
-# The last page to run, by which time the others have been overwritten.
 GATE = """import os, time
 value = open('../data/value').read()
-assert value != 'fail'
 if value == 'hang':
     open('../hanging', 'w').close()
     while os.path.exists('../hanging'):
@@ -43,7 +43,8 @@ def gated(tmp_path_factory):
     """Built once. Each test ends with a good build of the same files."""
     book = one_result(tmp_path_factory.mktemp("gated"))
     book.list_chapters("result", "slow", "unrelated")
-    book.page("slow", "", GATE)
+    # This fails as Sphinx reads it, by which time the page before it has been overwritten.
+    book.page("slow", "{eval}`1 / (value != 'fail')`", GATE)
     book.page("unrelated", "")
     assert book.build() == {"result", "slow", "unrelated"}
     return book
@@ -78,7 +79,7 @@ def test_only_what_an_edit_affects_runs_again(book):
     assert book.build() == set()
     assert_shows(book, "second")
     assert list(book.site.rglob("other.*")) == []
-    assert set(page_times(book)) == {"index", "result"}
+    assert set(page_times(book)) == {"result"}
 
     book.page("result", "No longer glued.")
     failed = book.attempt()
@@ -108,12 +109,13 @@ for _ in tqdm(range(2)):
 print('After')"""
 
 
+@pytest.mark.release
 def test_the_console_shows_progress_and_the_pages_show_none(book):
     book.list_chapters("result", "other")
     book.page("other", "", WAITING)
     extension = book.root / "book/_ext/build_progress.py"
     extension.write_text(extension.read_text().replace("SILENCE = 15.0", "SILENCE = 0.5"))
-    signs = {"heard_the_page": r"other \(1 of 2\) [\d:]+$", "heard_the_bar": r"other .*50%, 1/2"}
+    signs = {"heard_the_page": r"Running other [\d:]+", "heard_the_bar": r"Running other \S+ 1/2"}
     log = ""
     with tempfile.TemporaryDirectory() as scratch:  # pytest's own may be too long for a socket
         book.environment["TMPDIR"] = scratch
@@ -124,12 +126,12 @@ def test_the_console_shows_progress_and_the_pages_show_none(book):
                     book.write(name, "")
         assert os.listdir(scratch) == []
     assert process.returncode == 0, log
-    assert re.findall("Running (.* of .*)", log) == ["other (1 of 2)", "result (2 of 2)"]
+    assert re.findall(r"Ran \w+ in \d+ s (.*)", log)[:2] == ["(1 of 2)", "(2 of 2)"]
     assert re.findall("TCP|execution client|█", log) == []
     (cell,) = (cell for cell in book.download("other").cells if cell.cell_type == "code")
     assert "".join(output.text for output in cell.outputs) == "Before\nAfter\n"
     assert "it/s" not in book.text("other")
-    assert set(page_times(book)) == {"index", "other", "result"}
+    assert set(page_times(book)) == {"other", "result"}
     assert page_times(book)["other"] >= 2.1
 
 
@@ -178,6 +180,43 @@ def test_a_fault_fails_the_build(book, prose, code, cause):
     failed = book.attempt()
     assert failed.status != 0
     assert cause in failed.log
+
+
+MEET = """import os, time
+from pathlib import Path
+Path('../{0}').write_text(str(os.getpid()))
+deadline = time.monotonic() + 60
+while not Path('../{1}').exists():
+    assert time.monotonic() < deadline, 'this page ran alone'
+    time.sleep(0.05)
+"""
+
+
+@pytest.mark.release
+def test_pages_run_side_by_side_and_a_failure_stops_the_others(tmp_path):
+    book = SmallBook(tmp_path, "endless", "failing")
+    book.write("book/index.md", "# Front")
+    book.page("endless", "", MEET.format("endless", "failing") + "time.sleep(600)")
+    book.page("failing", "", MEET.format("failing", "endless") + "1 / 0")
+    with book.start() as process:
+        log = process.communicate(timeout=120)[0]
+    assert process.returncode != 0
+    assert "failing failed:" in log
+    assert log.splitlines()[-1].endswith("division by zero")
+    assert not psutil.pid_exists(int((tmp_path / "endless").read_text()))
+
+
+@pytest.mark.release
+def test_an_expression_has_the_value_of_its_own_place_on_the_page(book):
+    cells = [
+        new_code_cell(f"{GLUE}\nn = 1"),
+        new_markdown_cell("# Result\n\nFirst {eval}`n`, and\n\n- {eval}`n +\n  10` wrapped."),
+        new_code_cell("n = 2"),
+        new_markdown_cell("Then {eval}``n``.\n\n```{eval} n*1000\n```"),
+    ]
+    book.notebook("result", cells)
+    book.build()
+    assert re.search(r"First 1, and\s+11 wrapped.*Then 2\.\s+2000", book.text("result"), re.DOTALL)
 
 
 @pytest.mark.release

@@ -86,7 +86,7 @@ def test_every_run_follows_a_function_that_cannot_be_sent_to_workers(stub_grids,
         with lock:
             return logistic(X, y)
 
-    monkeypatch.setattr(chosen.loky, "cpu_count", lambda: 2)
+    monkeypatch.setattr(chosen, "worker_count", lambda: 2)
     page = chosen.Chosen(locked)
     assert list(page.contrast) == ["logistic", "naive_bayes", "locked()"]
     pima = page.grid.query("cohort == 'pima' and n_cal == 25 and map == 'none'")

@@ -94,6 +94,7 @@ def run(notebook, folder):
     return notebook
 
 
+@pytest.mark.release
 def test_a_download_holds_its_numbers_and_captions(book):
     notebook = book.download("result")
     nbformat.validate(notebook)
@@ -118,6 +119,7 @@ def test_a_download_needs_no_other_page(book):
     assert "## References - Singh, Karanvir." in text
 
 
+@pytest.mark.release
 def test_a_download_runs_in_another_folder(book, tmp_path):
     assert shown(run(book.download("result"), tmp_path)) == ["image/svg+xml", "text/html"]
 

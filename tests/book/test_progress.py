@@ -13,9 +13,9 @@ BAR = " 50%|█████     | 1/2 [00:02<00:02,  2.10s/it]"
 
 
 @pytest.fixture
-def progress(monkeypatch):
+def extension(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "book" / "_ext")
-    return import_module("build_progress").Progress()
+    return import_module("build_progress")
 
 
 @pytest.mark.parametrize(
@@ -28,11 +28,13 @@ def progress(monkeypatch):
     ],
     ids=["wiped", "left", "nested", "no bar"],
 )
-def test_a_page_keeps_all_that_it_printed_but_its_bars(progress, printed, kept):
-    assert "".join(progress.without_bars("stderr", text) for text in printed) == kept
+def test_a_page_keeps_all_that_it_printed_but_its_bars(extension, printed, kept):
+    bars = extension.Bars()
+    assert "".join(bars.taken_from("stderr", text) for text in printed) == kept
 
 
-def test_a_terminal_gets_one_line_which_is_wiped_for_a_message(progress, monkeypatch):
+def test_a_terminal_gets_one_line_which_is_wiped_for_a_message(extension, monkeypatch):
+    progress, bars = extension.Progress(), extension.Bars()
     terminal = io.StringIO()
     terminal.isatty = lambda: True
     handler = logging.StreamHandler(terminal)
@@ -47,9 +49,10 @@ def test_a_terminal_gets_one_line_which_is_wiped_for_a_message(progress, monkeyp
     finished = iter([False, True])
     progress.finished = SimpleNamespace(wait=lambda _: next(finished))
 
-    progress.page = "size (2 of 9)"
-    progress.without_bars("stderr", f"\r{BAR}")
-    progress.keep_reporting()
-    logger.info("Done")
-    line = "size (2 of 9) 00:03  50%|█████     | 1/2"
-    assert terminal.getvalue() == f"\r{line}\r\r{' ' * 40}\rDone"
+    bars.taken_from("stderr", f"\r{BAR}")
+    progress.expect(9)
+    with progress.running("size", lambda: bars.latest):
+        progress.pages["a_page_with_a_long_name"] = 0, str
+        progress.keep_reporting()
+    line = "Running size 00:03 1/2, a_page_with_a_lo"
+    assert terminal.getvalue() == f"\r{line}\r\r{' ' * 40}\rRan size in 0 s (1 of 9)"

@@ -3,28 +3,63 @@
 import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module, invalidate_caches
 
 import pytest
+from filelock import FileLock
 from samples import ROOT
 
-from paper import shared
+from paper import shared, workers
 from paper.protocol import noise_floors
 from paper.sources import sources
 from paper.workers import in_parallel
 from recal.study.rule import noise_floor
 
 
+@pytest.mark.release
 def test_the_shared_floor_is_the_rules():
     floors = noise_floors()
     assert floors["isotonic"][25] == pytest.approx(noise_floor(25))
     assert 0 < floors["platt"][25] < floors["isotonic"][25]
 
 
-def test_workers_keep_the_order_and_have_one_thread(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "8")
-    found = in_parallel(lambda n: (n, os.environ["OMP_NUM_THREADS"]), [(n,) for n in range(9)])
-    assert found == [(n, "1") for n in range(9)]
+@pytest.fixture
+def where_tasks_run(monkeypatch):
+    """With this many cores idle at each look, whether each of four tasks ran in this process."""
+    monkeypatch.setattr(workers, "SECONDS_ALONE", 0)
+    monkeypatch.setattr(workers, "worker_count", lambda: 2)
+
+    def run(*idle):
+        monkeypatch.setattr(workers, "_idle_cores", iter([0, *idle]).__next__)
+        found = in_parallel(lambda n: (n, os.getpid()), [(n,) for n in range(4)])
+        assert [n for n, _ in found] == [0, 1, 2, 3]
+        return [process == os.getpid() for _, process in found]
+
+    return run
+
+
+def test_workers_take_over_only_when_a_core_is_idle(where_tasks_run):
+    assert where_tasks_run(0, 0, 0) == [True] * 4
+    assert where_tasks_run(0, 0, 1) == [True, True, False, False]
+
+
+def test_one_page_has_workers_at_a_time(where_tasks_run):
+    with FileLock(shared.FOLDER / "workers.lock"):
+        assert where_tasks_run(1, 1, 1) == [True] * 4
+
+
+def test_pages_that_ask_together_compute_a_shared_result_once():
+    calls = []
+
+    @shared.shared
+    def slow():
+        calls.append(time.sleep(0.2))
+        return len(calls)
+
+    with ThreadPoolExecutor(3) as pages:
+        assert list(pages.map(lambda _: slow(), range(3))) == [1, 1, 1]
+    assert len(calls) == 1
 
 
 def restart(monkeypatch):
@@ -116,7 +151,7 @@ def test_editing_a_readers_own_module_refreshes_a_shared_result(reimport, cell):
         sys.path[:] = path
         reimport(value)
         assert fitted(in_a_cell(cell)) == value
-    assert len(list(shared.FOLDER.iterdir())) == 2
+    assert len(list(shared.FOLDER.glob("*.pickle"))) == 2
 
 
 def test_a_live_notebook_does_not_file_an_old_learners_result_under_its_edit(

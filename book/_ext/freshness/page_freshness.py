@@ -14,6 +14,7 @@ from pathlib import Path
 from docutils import nodes
 from page_inputs import ABSENT, Use, fingerprint
 from page_watcher import LOG_VARIABLE
+from side_by_side import run_pages
 from sphinx.application import ENV_PICKLE_FILENAME, Sphinx
 from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
@@ -29,6 +30,7 @@ class Record:
     """What one run of a page depended on. It is saved with Sphinx's environment."""
 
     log: Path
+    ran_alone: bool = False
     python: tuple[str, ...] = field(default_factory=lambda: _python())
     inputs: dict[tuple[Use, str], str] = field(default_factory=dict)
     unseen: str | None = None
@@ -91,23 +93,25 @@ def outdated(app: Sphinx, env: BuildEnvironment, *_: object) -> list[str]:
     return list(reasons)
 
 
-def forget(app: Sphinx, env: BuildEnvironment, page: str) -> None:
-    _records(env).pop(page, None)
+def forget(app: Sphinx, page: str) -> None:
+    _records(app.env).pop(page, None)
     shutil.rmtree(_logs(app, page), ignore_errors=True)
     # myst-nb would keep offering the old values of a page that now glues none.
     (_executed(app) / f"{page}.glue.json").unlink(missing_ok=True)
 
 
-def start_watching(app: Sphinx, page: str, source: list[str]) -> None:
-    record = _records(app.env)[page] = Record(_logs(app, page) / uuid.uuid4().hex)
-    record.log.mkdir(parents=True)
-    for path in (Path(app.env.doc2path(page)), *HERE.parent.rglob("*.py")):
-        record.add("read", path)
-    os.environ[LOG_VARIABLE] = str(record.log)
+def run_watched(app: Sphinx, env: BuildEnvironment, pages: list[str]) -> None:
+    records = _records(env)
+    for page in pages:
+        forget(app, page)
+        records[page] = Record(_logs(app, page) / uuid.uuid4().hex, ran_alone=len(pages) == 1)
+        records[page].log.mkdir(parents=True)
+        for path in (Path(env.doc2path(page)), *HERE.parent.rglob("*.py")):
+            records[page].add("read", path)
+    run_pages(app, {page: {LOG_VARIABLE: str(records[page].log)} for page in pages})
 
 
-def stop_watching(app: Sphinx, doctree: nodes.document) -> None:
-    del os.environ[LOG_VARIABLE]
+def note_inputs(app: Sphinx, doctree: nodes.document) -> None:
     page = app.env.docname
     record = _records(app.env)[page]
     record.read_log()
@@ -116,13 +120,15 @@ def stop_watching(app: Sphinx, doctree: nodes.document) -> None:
     # Sphinx compares only the times of included files and images.
     for path in app.env.dependencies[page]:
         record.add("read", Path(app.srcdir, path))
-    for use, path in record.changed(fingerprint):
-        record.unseen = record.unseen or f"saw {path} change as it ran"
-        del record.inputs[use, path]
+    # Otherwise another page may have made the change, and `settle` will run this one alone.
+    if record.ran_alone:
+        for use, path in record.changed(fingerprint):
+            record.unseen = record.unseen or f"saw {path} change as it ran"
+            del record.inputs[use, path]
 
 
 def settle(app: Sphinx, env: BuildEnvironment) -> None:
-    """One page may have written a file that another, skipped or run earlier, had read."""
+    """One page may have written a file that another, skipped or run beside it, had read."""
     for _ in range(len(env.found_docs) + 1):
         now = cache(fingerprint)
         behind = [page for page in sorted(env.found_docs) if _records(env)[page].changed(now)]
@@ -130,6 +136,7 @@ def settle(app: Sphinx, env: BuildEnvironment) -> None:
             return
         for page in behind:
             logger.info("%s runs again: its inputs changed during this build", page)
+            run_watched(app, env, [page])
             app.emit("env-purge-doc", env, page)
             env.clear_doc(page)
             app.builder.read_doc(page)
@@ -139,10 +146,12 @@ def settle(app: Sphinx, env: BuildEnvironment) -> None:
 def remove_former_pages(app: Sphinx, env: BuildEnvironment) -> None:
     """Sphinx leaves behind the results of a page that has left the contents."""
     executed, site = _executed(app), Path(app.outdir).with_name("html")
+    for page in _records(env).keys() - env.found_docs:
+        forget(app, page)
     for notebook in list(executed.rglob("*.ipynb")):
         page = notebook.relative_to(executed).with_suffix("").as_posix()
         if page not in env.found_docs:
-            forget(app, env, page)
+            forget(app, page)
             for name in (f"{page}.html", f"_sources/{page}.ipynb", f"_sources/{page}.ipynb.js"):
                 (site / name).unlink(missing_ok=True)
             notebook.unlink()
@@ -177,9 +186,8 @@ def setup(app: Sphinx) -> None:
     app.connect("config-inited", ignore_stray_notebooks)
     app.connect("builder-inited", survive_failure)
     app.connect("env-get-outdated", outdated)
-    app.connect("env-purge-doc", forget)
-    app.connect("source-read", start_watching)
-    app.connect("doctree-read", stop_watching, priority=900)
+    app.connect("env-before-read-docs", run_watched, priority=900)
+    app.connect("doctree-read", note_inputs, priority=900)
     app.connect("env-updated", settle, priority=100)
     app.connect("env-updated", remove_former_pages)
     app.connect("env-updated", rewrite_every_page)

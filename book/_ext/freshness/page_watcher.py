@@ -71,6 +71,8 @@ OPAQUE_IF_NAMED = {
 OWN_READERS = os.path.join(os.sep, "recal", "files")
 # The machine's own state, and Windows's devices and pipes.
 NOT_FILES = ("/proc/", "/sys/", "\\\\.\\")
+# Any page may fill these. What they hold follows from other files, which the page reads too.
+CACHES = ("__pycache__", os.path.join("_build", "shared"))
 
 
 class Watcher:
@@ -208,7 +210,7 @@ class Watcher:
         path = _absolute(file)
         if not path or (use, path) in self.logged:
             return
-        if f"{path}/".startswith(NOT_FILES) or "__pycache__" in path:
+        if f"{path}/".startswith(NOT_FILES) or any(cache in path for cache in CACHES):
             return
         # The fingerprint is taken now, since the file may change before the page ends.
         self.write(use, path, "" if use == "wrote" else fingerprint(use, path))
@@ -216,10 +218,15 @@ class Watcher:
     def write(self, kind: str, subject: str, value: str = "") -> None:
         self.logged.add((kind, subject))
         line = json.dumps([time.perf_counter_ns(), kind, subject, value])
-        own = os.path.join(self.log, str(os.getpid()))
         # The folder is gone if this process has outlived its build.
-        with suppress(FileNotFoundError), open(own, "ab", buffering=0) as log:
-            log.write(line.encode() + b"\n")
+        with suppress(FileNotFoundError):
+            os.write(_opened(self.log, os.getpid()), line.encode() + b"\n")
+
+
+@functools.cache
+def _opened(folder: str, process: int) -> int:
+    """Once for each process, since it writes thousands of lines as it imports."""
+    return os.open(os.path.join(folder, str(process)), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 
 
 def _absolute(file: Any) -> str | None:
