@@ -7,7 +7,6 @@ the study's repeats at once and so is faster, and which compares rates exactly, 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from recal.numerics.checks import Floats, Integers
 
@@ -31,6 +30,8 @@ def fit_isotonic(p: Floats, y: Floats) -> tuple[Floats, Floats]:
 
 def fit_weighted_isotonic(p: Floats, y: Floats, w: Floats) -> tuple[Floats, Floats]:
     """The same for weighted rows, whose rates cannot be compared exactly as integers."""
+    from scipy.optimize import isotonic_regression  # slow to import
+
     fits = []
     for risks, outcomes, weights in zip(p, y, w, strict=True):
         used = weights > 0
@@ -41,6 +42,25 @@ def fit_weighted_isotonic(p: Floats, y: Floats, w: Floats) -> tuple[Floats, Floa
         fits.append((scores[ends], fit.x[ends].clip(0, 1)))
     knots, levels = zip(*fits, strict=True)
     return padded(knots), padded(levels)
+
+
+def pooled_until_rising(values: Floats, weights: Floats) -> Floats:
+    """The weighted fit to short sequences, one for each repeat. A value of no weight is left alone.
+
+    Each pass pools every run of falling blocks, so there are at most as many passes as values.
+    """
+    used = weights > 0
+    repeat, weight, total = np.nonzero(used)[0], weights[used], (weights * values)[used]
+    starts = np.arange(len(repeat))
+    while True:
+        means = np.add.reduceat(total, starts) / np.add.reduceat(weight, starts)
+        falls = (np.diff(means) < 0) & (np.diff(repeat[starts]) == 0)
+        if not falls.any():
+            break
+        starts = starts[np.append(True, ~falls)]
+    fitted = values.copy()
+    fitted[used] = np.repeat(means, np.diff(starts, append=len(repeat)))
+    return fitted
 
 
 def padded(rows: Sequence[Floats]) -> Floats:

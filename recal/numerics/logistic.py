@@ -17,6 +17,8 @@ SATURATED = 1e-6
 MAX_STEPS = 500
 TOLERANCE = 1e-8
 WARM_START_ROWS = 50_000
+# Up to this many, a dot product for each pair is up to twice as fast as one matrix product.
+FEW_TERMS = 5
 
 
 def clip(p: Floats) -> Floats:
@@ -76,7 +78,7 @@ def derivatives(
 
     loss = np.vecdot(miss, eta) + excess.sum(axis=1) + 0.5 * np.vecdot(pull, distance)
     gradient = (design @ residual[:, :, None])[:, :, 0] + pull
-    hessian = (design * curvature[:, None, :]) @ design.transpose(0, 2, 1)
+    hessian = _cross_products(design * curvature[:, None, :], design)
     diagonal = np.einsum("rii->ri", hessian)
     # Collinear terms would be singular in floating point. This alters the steps, not the optimum.
     diagonal += precision + 1e-12 * diagonal + 1e-30
@@ -158,6 +160,13 @@ def fit_rising(
             w=_part(w, falling),
         )
     return coefficients
+
+
+def _cross_products(left: Floats, right: Floats) -> Floats:
+    """Within each repeat, the sum over rows of each term on the left times each on the right."""
+    if left.shape[1] <= FEW_TERMS:
+        return np.asarray(np.vecdot(left[:, :, None], right[:, None]))
+    return left @ right.transpose(0, 2, 1)
 
 
 def _starting_point(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recal.numerics.checks import Floats
-from recal.numerics.logistic import logit
+from recal.numerics.logistic import clip
 
 # Fine near zero, where precision matters most, and reaching five logits.
 OFFSETS = 0.35 * np.sinh(np.linspace(-3.35, 3.35, 41))
@@ -21,6 +21,6 @@ def log_likelihood_ratio(size: Floats, events: Floats, risk: Floats, offset: Flo
 
     It is events × offset − size × ln(1 − risk + risk × exp(offset)). All arguments broadcast.
     """
-    score = logit(risk)
-    normaliser: Floats = np.logaddexp(0, score + offset) - np.logaddexp(0, score)
+    risk = clip(risk)
+    normaliser: Floats = np.log(1 - risk + risk * np.exp(offset))
     return events * offset - size * normaliser

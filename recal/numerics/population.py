@@ -51,6 +51,19 @@ class Population:
         truth = self._true_logit(np.interp((np.arange(count) + 0.5) / count, below, grid))
         return sigmoid(self.distort(truth)), sigmoid(truth)
 
+    def quadrature(self, points: int) -> tuple[Floats, Floats, Floats]:
+        """Predictions and true risks at evenly spaced scores, and the share of patients at each.
+
+        This is the trapezoid rule, which for a smooth function of a Gaussian score needs far fewer
+        points than `quantiles` (Trefethen and Weideman, SIAM Review 2014).
+        """
+        half = self.separation / 2
+        scores = np.linspace(-half - 4.5, half + 4.5, points)
+        density = self.prevalence * np.exp(-0.5 * (scores - half) ** 2)
+        density += (1 - self.prevalence) * np.exp(-0.5 * (scores + half) ** 2)
+        truth = self._true_logit(scores)
+        return sigmoid(self.distort(truth)), sigmoid(truth), density / density.sum()
+
     def sets(self, rows: int, repeats: int, test_rows: int | None, seed: int = 0) -> Iterator[Sets]:
         """Calibration and test sets, a few repeats at a time.
 

@@ -10,12 +10,11 @@ from functools import cache
 
 import numpy as np
 from scipy.linalg import expm
-from scipy.optimize import isotonic_regression
 from scipy.special import softmax
 
 from recal.numerics.checks import Floats, Integers
 from recal.numerics.curves import spanned
-from recal.numerics.isotonic import interpolate, padded
+from recal.numerics.isotonic import interpolate, pooled_until_rising
 from recal.numerics.logistic import clip, is_saturated, logit, sigmoid
 from recal.numerics.metrics import sums_by
 from recal.numerics.offsets import NO_OFFSET, OFFSETS, log_likelihood_ratio, normal_prior
@@ -26,6 +25,11 @@ MAX_BANDS = 256
 CHAINS = ((0, 4), (0, 24), (6, 1), (14, 2), (36, 6))
 # Where a chain starts, and where it lands after a jump.
 LANDING = 0.4 * NO_OFFSET + 0.45 * normal_prior(0.5) + 0.15 * normal_prior(1.5)
+# Repeats pass along the chains in blocks, since one matrix product for each is twice as slow. The
+# last block is padded: a product's rounding depends on its size, and a repeat's result must not.
+BLOCK = 8
+# No transition is less likely than 1e-30, so this many bands in a row cannot underflow.
+RESCALE_EVERY = 8
 
 
 def positions(p: Floats, w: Floats) -> Floats:
@@ -77,12 +81,11 @@ def fit_shape(
     )
     posterior, log_factor = _forward_backward(ratio)
     joint = log_factor + base_log_factors[:, None] - np.log(len(CHAINS) * len(bases))
-    posterior = (softmax(joint, axis=(1, 2))[..., None, None] * posterior).sum(axis=1)
+    posterior = np.einsum("rcb,rcbno->rbno", softmax(joint, axis=(1, 2)), posterior)
 
     scores = logit(base)[..., None] + OFFSETS
     risk, score, square = (
-        (posterior * values).sum(axis=3).sum(axis=1)
-        for values in (sigmoid(scores), scores, scores**2)
+        np.vecdot(posterior, values).sum(axis=1) for values in (sigmoid(scores), scores, scores**2)
     )
     spread = np.sqrt(np.maximum(square - score**2, 0))
     overall_log_factor = np.logaddexp.reduce(joint.reshape(len(p), -1), axis=1)
@@ -129,27 +132,41 @@ def _forward_backward(ratio: Floats) -> tuple[Floats, Floats]:
         α(b) = (α(b − 1) T) L(b) / c(b)        from α(0) = LANDING L(0) / c(0)
         β(b − 1) = T (β(b) L(b)) / c(b)        from β = 1 at the last band
 
-    c(b) makes α(b) sum to 1. The posterior is α β, of shape (repeats, chains, bases, bands,
-    offsets), and the log Bayes factor is Σ ln c. Both are returned.
+    At the last band, and at every few before it, c(b) makes α(b) sum to 1. Elsewhere it is 1. The
+    posterior is α β, of shape (repeats, chains, bases, bands, offsets), and the log Bayes factor is
+    Σ ln c. Both are returned.
     """
-    repeats, bases, bands, _ = ratio.shape
+    repeats, bases, bands, offsets = ratio.shape
     peak = ratio.max(axis=3, keepdims=True)
-    likelihood = np.moveaxis(np.exp(ratio - peak), 2, 0)[:, :, None]
-    forward, backward = _transitions(bands)
-    states = np.empty((bands, repeats, len(CHAINS), bases, len(OFFSETS)))
-    scales = np.empty((*states.shape[:-1], 1))
+    likelihood = np.ones((bands, repeats + -repeats % BLOCK, bases, offsets))
+    likelihood[:, :repeats] = np.moveaxis(np.exp(ratio - peak), 2, 0)
+    likelihood = likelihood.reshape(bands, -1, BLOCK * bases, offsets)
+    forward, backward = (matrices[:, None] for matrices in _transitions(bands))
+    states = np.empty((bands, len(CHAINS), *likelihood.shape[1:]))
+    scales = np.ones((*states.shape[:-1], 1))
+    rescaled = range(bands - 1, -1, -RESCALE_EVERY)
     predicted = LANDING
     for band in range(bands):
-        states[band] = predicted * likelihood[band]
-        scales[band] = states[band].sum(axis=3, keepdims=True)
-        states[band] /= scales[band]
+        np.multiply(predicted, likelihood[band], out=states[band])
+        if band in rescaled:
+            scales[band] = states[band].sum(axis=-1, keepdims=True)
+            states[band] /= scales[band]
         predicted = states[band] @ forward
     later = np.ones_like(states[0])
     for band in reversed(range(bands)):
         states[band] *= later
-        later = (later * likelihood[band] / scales[band]) @ backward
-    log_factor = np.log(scales[..., 0]).cumsum(axis=0)[-1] + peak[..., 0].sum(axis=2)[:, None]
-    return np.moveaxis(states, 0, 3), log_factor
+        later *= likelihood[band]
+        if band in rescaled:
+            later /= scales[band]
+        later = later @ backward
+
+    def by_repeat(values: Floats) -> Floats:
+        unblocked = values.reshape(bands, len(CHAINS), -1, bases, values.shape[-1])
+        return unblocked[:, :, :repeats].transpose(2, 1, 3, 0, 4)
+
+    # Copied into the usual order, since the order of a later sum follows that of the memory.
+    log_scale = by_repeat(np.log(scales).cumsum(axis=0))[..., -1, 0].copy()
+    return by_repeat(states), log_scale + peak[..., 0].sum(axis=2)[:, None]
 
 
 @cache
@@ -170,11 +187,14 @@ def _transitions(bands: int) -> tuple[Floats, Floats]:
 
 def _rising(size: Floats, scores: Floats, risk: Floats, spread: Floats) -> dict[str, Floats]:
     """The bands' risks after isotonic regression, weighted by size. Empty bands are dropped."""
-    fits = []
-    for repeat, used in enumerate(size > 0):
-        levels = isotonic_regression(risk[repeat, used], weights=size[repeat, used]).x
-        # Rounding can put the means of two close bands out of order.
-        knots = np.maximum.accumulate(scores[repeat, used])
-        fits.append((knots, logit(levels), spread[repeat, used]))
-    names = ("shape_knots", "shape_levels", "shape_spread")
-    return dict(zip(names, map(padded, zip(*fits, strict=True)), strict=True))
+    # Each repeat's bands in use, and then its last one again as padding.
+    used = (size > 0).sum(axis=1, keepdims=True)
+    places = np.minimum(np.arange(max(2, used.max())), used - 1)
+    bands = np.take_along_axis(np.argsort(size == 0, axis=1, kind="stable"), places, axis=1)
+    scores, levels, spread = (
+        np.take_along_axis(values, bands, axis=1)
+        for values in (scores, pooled_until_rising(risk, size), spread)
+    )
+    # Rounding can put the means of two close bands out of order.
+    knots = np.maximum.accumulate(scores, axis=1)
+    return {"shape_knots": knots, "shape_levels": logit(levels), "shape_spread": spread}

@@ -9,17 +9,15 @@ import pandas as pd
 from scipy.special import ndtri
 
 from recal.errors import InputError
-from recal.numerics.anchored import Anchored
 from recal.numerics.checks import Floats, as_count
 from recal.numerics.crossing import zero_crossing
-from recal.numerics.logistic import logit, sigmoid
-from recal.numerics.maps import Beta, Intercept, Isotonic, Platt
-from recal.numerics.metrics import batch_brier, row_log_loss
+from recal.numerics.logistic import logit
+from recal.numerics.maps import Intercept
+from recal.numerics.metrics import row_log_loss
 from recal.numerics.population import Population
-from recal.numerics.refitting import Always
+from recal.validation.planned_curves import QUADRATURE_POINTS, Models, simulated_curves
 
 SMALLEST, LARGEST = 10, 51_200
-ROWS_PER_SIZE = 400_000
 TRAINED_MODELS = 20
 
 
@@ -41,19 +39,6 @@ class Plan:
     curves: pd.DataFrame = field(repr=False, compare=False)
     trained_on: int | None = None
     predictors: int | None = None
-
-
-@dataclass(frozen=True)
-class Models:
-    """Models that the training might have given. Each has logits `offset` + `stretch` × logit p."""
-
-    offset: Floats
-    stretch: Floats
-
-    def risks(self, p: Floats, repeats: range) -> Floats:
-        """Repeats take the models in turn."""
-        turn = np.array(repeats)[:, None] % len(self.offset)
-        return sigmoid(self.offset[turn] + self.stretch[turn] * logit(p))
 
 
 def plan(
@@ -83,20 +68,21 @@ def plan(
     # In the binormal model with unit variances, AUC = Φ(separation / √2).
     separation = math.sqrt(2) * float(ndtri(auc))
     population = Population(prevalence, separation, lambda truth: (truth - intercept) / slope)
-    p, truth = population.quantiles()
     models = Models(np.zeros(1), np.ones(1))
     if trained_on is not None or predictors is not None:
         trained_on, predictors = _training(trained_on, predictors)
-        models = _trained(p, truth, trained_on, predictors)
+        models = _trained(*population.quantiles(), trained_on, predictors)
     # Go on doubling until the rarer class has about a thousand rows.
     top = min(1300 / min(prevalence, 1 - prevalence), LARGEST)
     sizes = [SMALLEST, *(25 * 2**step for step in range(int(math.log2(top / 25)) + 1))]
-    curves = pd.concat([_at_size(population, models, size) for size in sizes], ignore_index=True)
+    curves = simulated_curves(population, models, sizes)
 
-    p = models.risks(p, range(len(models.offset)))
-    truth = np.broadcast_to(truth, p.shape)
-    removable = float(batch_brier(truth, p).mean())
-    left_by_shift = float(batch_brier(truth, Intercept().recalibrate(p, truth, p)).mean())
+    p, truth, share = population.quadrature(QUADRATURE_POINTS)
+    p, truth, share = np.broadcast_arrays(models.risks(p, range(len(models.offset))), truth, share)
+    shifted = Intercept().predict_batch(Intercept().fit_batch(p, truth, share), p)
+    removable, left_by_shift = (
+        float(np.average((risks - truth) ** 2, weights=share)) for risks in (p, shifted)
+    )
     rows = {}
     for name, curve in curves.groupby("map", sort=False):
         gain = removable - left_by_shift * (name == "intercept")
@@ -159,21 +145,6 @@ def _training(trained_on: int | None, predictors: int | None) -> tuple[int, int]
             "with fewer, the penalty decides the fault, so suppose a slope instead"
         )
     return patients, terms
-
-
-def _at_size(population: Population, models: Models, size: int) -> pd.DataFrame:
-    """Each map's mean change in Brier score, its standard error, and the chance of harm."""
-    maps = [*map(Always, (Intercept(), Platt(), Beta(), Isotonic())), Anchored()]
-    repeats = int(np.clip(ROWS_PER_SIZE // size, 40, 1000))
-    repeats -= repeats % len(models.offset)
-    chunks = []
-    for chunk, p_cal, y_cal, p, truth in population.sets(size, repeats, test_rows=None):
-        p_cal, p = models.risks(p_cal, chunk), models.risks(p, chunk)
-        scores = {one.name: batch_brier(truth, one.recalibrate(p_cal, y_cal, p)) for one in maps}
-        chunks.append(pd.DataFrame(scores).sub(batch_brier(truth, p), axis=0))
-    changes = pd.concat(chunks)
-    summary = {"change": changes.mean(), "se": changes.sem(), "harmed": (changes > 0).mean()}
-    return pd.DataFrame({"n_cal": size, **summary}).reset_index(names="map")
 
 
 def _break_even(change: "pd.Series[float]", gain: float, rate: float) -> int | None:

@@ -48,6 +48,21 @@ def test_the_chain_matches_a_sum_over_all_its_paths():
         assert_allclose(posterior[0, chain, 0, 1], paths.sum(axis=(0, 2)) / paths.sum())
 
 
+@pytest.mark.parametrize("bands", [8, 9, shape.MAX_BANDS])
+@pytest.mark.parametrize("strength", [1, 10_000])
+def test_a_long_chain_matches_its_sums_in_logarithms(bands, strength):
+    ratio = np.random.default_rng(0).normal(0, strength, (bands, len(shape.OFFSETS)))
+    posterior, factor = shape._forward_backward(ratio[None, None])
+    for chain, step in enumerate(np.log(shape._transitions(bands)[0])):
+        before, after = [np.log(shape.LANDING) + ratio[0]], [np.zeros(len(step))]
+        for band in range(1, bands):
+            before.append(np.logaddexp.reduce(before[-1][:, None] + step) + ratio[band])
+            after.insert(0, np.logaddexp.reduce(step + ratio[-band] + after[0], axis=1))
+        total = np.logaddexp.reduce(before[-1])
+        assert factor[0, chain, 0] == pytest.approx(total, rel=1e-12)
+        assert_allclose(posterior[0, chain, 0], np.exp(np.add(before, after) - total), atol=1e-8)
+
+
 def test_the_tails_evidence_matches_a_sum_over_its_limits():
     p, y = simulated(80, slope=0.3)
     p[:3], y[:3] = [1e-6, 0, 0.9999], [1, 0, 0]

@@ -17,6 +17,7 @@ import recal
 from paper.venn_abers import VennAbers
 from recal.numerics import logistic
 from recal.numerics.catalogue import MAPS
+from recal.numerics.isotonic import pooled_until_rising
 
 GRID = np.linspace(0, 1, 101)
 every_map = pytest.mark.parametrize("make", MAPS.values(), ids=MAPS)
@@ -239,3 +240,14 @@ def test_the_solver_is_bounded(monkeypatch):
     monkeypatch.setattr(logistic, "MAX_STEPS", 2)
     with pytest.raises(recal.InputError, match="did not converge in 2 steps"):
         recal.Platt().fit([0.1, 0.9], [0, 1])
+
+
+def test_pooling_a_batch_of_sequences_matches_scipy():
+    generator = np.random.default_rng(0)
+    values = np.linspace(0, 1, 40) + generator.normal(0, 0.3, (30, 40))
+    weights = generator.integers(0, 4, values.shape).astype(float)
+    fitted = pooled_until_rising(values, weights)
+    for ours, raw, weight in zip(fitted, values, weights, strict=True):
+        used = weight > 0
+        assert ours[used] == pytest.approx(isotonic_regression(raw[used], weights=weight[used]).x)
+        assert (ours[~used] == raw[~used]).all()

@@ -10,7 +10,7 @@ import recal
 from paper.policies import PLAIN
 from paper.search import break_even
 from paper.training import Simulated
-from recal.validation import planner
+from recal.validation import planned_curves, planner
 
 
 @pytest.fixture(scope="module")
@@ -45,12 +45,34 @@ def brute_force(name, rows):
     return np.array(changes)
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(("name", "rows"), [("platt", 50), ("isotonic", 100), ("isotonic", 200)])
 def test_the_curves_match_brute_force(example, name, rows):
     planned = example.curves.set_index(["map", "n_cal"]).loc[name, rows]
     changes = brute_force(name, rows)
     assert abs(planned["change"] - changes.mean()) < 3 * np.hypot(planned["se"], changes.std() / 20)
     assert planned["harmed"] == pytest.approx((changes > 0).mean(), abs=0.09)
+
+
+def test_gathering_rows_into_cells_moves_no_curve_by_a_fifth_of_its_error(small_sizes, monkeypatch):
+    gathered = recal.plan(0.05, 0.85, slope=0.7).curves
+    monkeypatch.setattr(planned_curves, "CELLS", 10**6)
+    exact = recal.plan(0.05, 0.85, slope=0.7).curves
+    assert not gathered.equals(exact)
+    assert ((gathered["change"] - exact["change"]).abs() < exact["se"] / 5).all()
+
+
+def test_the_plan_does_not_depend_on_the_cores(small_sizes, monkeypatch):
+    curves = []
+    for cores in (1, 4):
+        monkeypatch.setattr("os.cpu_count", lambda cores=cores: cores)
+        curves.append(recal.plan(0.2, 0.75, -0.5).curves)
+    assert curves[0].equals(curves[1])
+
+
+def test_the_removable_brier_score_is_the_populations(example):
+    score, _, truth = patients(np.random.default_rng(0), 1_000_000)
+    assert example.removable_brier == pytest.approx(np.mean((expit(score) - truth) ** 2), rel=0.003)
 
 
 def test_break_even_lies_where_the_curve_changes_sign(example):
@@ -64,6 +86,7 @@ def test_nothing_pays_for_a_perfect_model():
     assert set(recal.plan(0.5, 0.8).break_even.values()) == {None}
 
 
+@pytest.mark.release
 def test_a_tiny_fault_is_extrapolated_to_the_theoretical_size():
     # A shift δ loses about δ²v/2 in log loss, with v = 0.21 here, and one parameter costs 1/(2n).
     rows = recal.plan(0.5, 0.75, intercept=0.01).break_even["intercept"]
@@ -81,9 +104,10 @@ def test_bad_settings(options):
 @pytest.fixture
 def small_sizes(monkeypatch):
     monkeypatch.setattr(planner, "LARGEST", 800)
-    monkeypatch.setattr(planner, "ROWS_PER_SIZE", 60_000)
+    monkeypatch.setattr(planned_curves, "ROWS_PER_SIZE", 60_000)
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(("trained_on", "predictors"), [(150, 15), (600, 3)])
 def test_overfitting_is_that_of_models_that_are_really_trained(trained_on, predictors, small_sizes):
     holdout, _ = Simulated(predictors, auc=0.78).train(trained_on, penalty=0, seed=0)
@@ -95,6 +119,7 @@ def test_overfitting_is_that_of_models_that_are_really_trained(trained_on, predi
     assert abs(np.log(planned.break_even["platt"] / found)) < np.log(2)
 
 
+@pytest.mark.release
 def test_a_shift_takes_over_from_the_training_size(small_sizes):
     alone, shifted = (
         recal.plan(0.2, 0.75, shift, trained_on=5000, predictors=10).break_even["platt"]
