@@ -15,7 +15,6 @@ from recal.files.maps.unchanged import Unchanged
 from recal.files.phrases import quoted
 from recal.numerics.checks import as_numbers, look_up
 from recal.numerics.maps import Map
-from recal.study import rule
 from recal.validation.design.rows import DesignedRows
 from recal.validation.design.subgroups import Traits, subgroup_rows
 from recal.validation.doubts import about_arrays
@@ -47,7 +46,9 @@ class Advice(Findings):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the map and the rows, ready for JSON."""
-        return {"verdict": self.verdict, "reason": self.reason, **plain(self), "ici": self.ici}
+        names = ("plain_change", "rule_threshold", "rule_fires", "ici")
+        on_demand = {name: getattr(self, name) for name in names}
+        return {"verdict": self.verdict, "reason": self.reason, **plain(self), **on_demand}
 
     def _repr_html_(self) -> str:
         return short_form(self)
@@ -161,7 +162,6 @@ def advice_from(
     )
     intercept, slope = estimates.intercept_and_slope(rows)
     brier, ece = estimates.brier(rows), estimates.ece(rows)
-    limit = rule.threshold(rows.n) if rows.is_plain else None
     warnings = [
         *first_notes,
         *notes.about_the_doubts(sifted),
@@ -205,9 +205,6 @@ def advice_from(
         keep_threshold=NEGLIGIBLE * brier.value,
         more_rows=if_off,
         more_rows_if_right=if_right,
-        plain_change=cross_validation.plain_change(rows),
-        rule_threshold=limit,
-        rule_fires=None if limit is None else ece > limit and judged.auc is not None,
         bands=map_summary.risk_bands(rows.ungrouped, mapped),
         equation=map_summary.nearest_line(chosen, judged.bands, rows.p),
         decisions=cross_validation.decisions(rows, cuts, kind, uncovered),

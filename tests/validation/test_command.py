@@ -29,8 +29,10 @@ def test_grid_prints_table_2_and_writes_every_row(command, tmp_path):
     assert f"25 Isotonic {change:+.4f}" in " ".join(out.split())
 
 
-def test_advise_fits_one_screen_with_what_was_read_and_then_the_verdict(command):
-    lines = command("advise", EXAMPLE)[1].splitlines()
+def test_advise_fits_one_screen_with_what_was_read_and_then_the_verdict(command, monkeypatch):
+    # The screen ends with a command to copy, which holds the path as typed and is never wrapped.
+    monkeypatch.chdir(EXAMPLE.parent)
+    lines = command("advise", EXAMPLE.name)[1].splitlines()
     assert lines[0].startswith("Read long_beach.csv")
     assert lines[3].startswith("UPDATE.")
     assert len(lines) <= 24

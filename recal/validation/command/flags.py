@@ -1,6 +1,7 @@
 """The `recal` command: its flags, and how it ends."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -8,7 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, NoReturn
 
@@ -47,7 +48,8 @@ def run(argv: Sequence[str] | None) -> None:
     """A fault raises `InputError`: in one line, or for doubts with the command to type next."""
     arguments = _parser().parse_args(argv)
     # Only now, so that --help need not wait for numpy, SciPy and pandas.
-    from recal.validation.command import stops, subcommands
+    with _without_collecting() if argv is None else nullcontext():
+        from recal.validation.command import stops, subcommands
 
     try:
         getattr(subcommands, f"run_{arguments.command}")(arguments)
@@ -57,6 +59,17 @@ def run(argv: Sequence[str] | None) -> None:
             raise InputError(" ".join(str(error).splitlines())) from None
         start = [flags.pop(name) for name in ("command", *_POSITIONAL[arguments.command])]
         raise InputError(stops.stop_message(doubts, ["recal", *start], flags)) from None
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Libraries last as long as the process, and searching them for garbage is a fifth of a run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _failed(message: str) -> int:

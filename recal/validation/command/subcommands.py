@@ -18,7 +18,6 @@ from recal.files.maps.apply import apply_map
 from recal.files.maps.export import export_map
 from recal.files.maps.saved import about_the_fit, check_usable, load_map, save_map
 from recal.files.phrases import counted, typed
-from recal.study import grid
 from recal.validation.command.from_file import READING, advise_on, choose_on
 from recal.validation.command.stops import as_words
 from recal.validation.planner import plan
@@ -41,6 +40,8 @@ _MAP_FLAGS = ("prediction", "scale", "by", "new_sites", "ignore")
 def run_grid(args: argparse.Namespace) -> None:
     if args.repeats > MAX_REPEATS:
         raise InputError(f"--repeats is over the limit of {MAX_REPEATS:,}")
+    from recal.study import grid  # with its workers and bars, which no other command needs
+
     check_outputs([args.output], [])
     results = grid.run_grid(args.learner, repeats=args.repeats, seed=args.seed, jobs=args.jobs)
     if args.output:

@@ -7,9 +7,10 @@ from typing import Any
 from recal.files.maps.unchanged import Unchanged
 from recal.files.phrases import by_time
 from recal.numerics.anchored import Anchored
+from recal.study import rule
 from recal.validation.design.rows import DesignedRows
 from recal.validation.measures.classical import Classical
-from recal.validation.measures.cross_validation import Decision, Validated, validated
+from recal.validation.measures.cross_validation import Decision, Validated, plain_change, validated
 from recal.validation.measures.estimates import Estimate
 from recal.validation.measures.map_summary import Band, Equation
 from recal.validation.measures.simpler import Simpler
@@ -58,9 +59,6 @@ class Findings:
     keep_threshold: float
     more_rows: int | None
     more_rows_if_right: int | None
-    plain_change: dict[str, float]
-    rule_threshold: float | None
-    rule_fires: bool | None
     bands: tuple[Band, ...]
     equation: Equation
     decisions: tuple[Decision, ...]
@@ -86,6 +84,20 @@ class Findings:
         if self.changes_no_risk or "unusable" in self.map.about:
             return None
         return validated(self.rows, self.kind_of_map, self.uncovered)
+
+    @cached_property
+    def plain_change(self) -> dict[str, float]:
+        return plain_change(self.rows)
+
+    @property
+    def rule_threshold(self) -> float | None:
+        """Simulated only when asked for, since that takes longer than all the other figures."""
+        return rule.threshold(self.n) if self.rows.is_plain else None
+
+    @property
+    def rule_fires(self) -> bool | None:
+        limit = self.rule_threshold
+        return None if limit is None else self.ece > limit and self.auc is not None
 
     @property
     def kind_of_map(self) -> str:

@@ -5,9 +5,8 @@ import re
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -25,6 +24,9 @@ from recal.validation.report.next_steps import in_python, next_step
 from recal.validation.report.reason import reason
 from recal.validation.report.sharing import is_too_small, shareable, shareable_periods
 from recal.validation.verdict.groups import FEWEST_TO_KEEP
+
+if TYPE_CHECKING:
+    import jinja2
 
 FIGURES = ("calibration", "decision", "groups", "subgroups", "over_time")
 FIGURE_FILES = [
@@ -137,7 +139,9 @@ def _render(name: str, advice: Findings, **values: Any) -> str:
     )
 
 
-def template(name: str) -> jinja2.Template:
+def template(name: str) -> "jinja2.Template":
+    import jinja2  # slow to import, and advice on the screen does without it
+
     loader = jinja2.PackageLoader("recal.validation.report", ".")
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
