@@ -7,7 +7,7 @@ READY := .venv/.installed
 TOOLS := .venv/.installed-dev
 COMPILE := uv pip compile --no-header --no-annotate --quiet
 LOCK := $(COMPILE) pyproject.toml --universal --python-version 3.11
-PLATFORMS := x86_64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
+PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
 VERSIONS := 3.11 3.12 3.13 3.14
 
 .PHONY: book test lint test-release lab pdf bench headlines figure lock clean
@@ -16,7 +16,7 @@ book: $(READY)
 	$(BIN)/jupyter-book build book
 
 test: $(TOOLS)
-	@echo "Leaving out the tests of the built site, the browser and the wheel: see make test-release."
+	@echo "Leaving out long simulations, the built site, the browser and the wheel: see make test-release."
 	$(PYTEST) -m "not release"
 
 test-release: $(TOOLS) book
@@ -54,7 +54,7 @@ lock:
 	echo "-e ." >> requirements.txt
 	@for platform in $(PLATFORMS); do for version in $(VERSIONS); do \
 		echo "Checking for wheels: $$platform, Python $$version"; \
-		grep == requirements.txt | $(COMPILE) - --only-binary :all: \
+		grep == requirements.txt | MACOSX_DEPLOYMENT_TARGET=12.0 $(COMPILE) - --only-binary :all: \
 			--python-platform $$platform --python-version $$version > /dev/null || exit 1; \
 	done; done
 
@@ -62,7 +62,7 @@ clean:
 	rm -rf _build
 
 $(READY): requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "recal needs Python 3.11 or later")'
+	@$(PYTHON) book/check_machine.py "$(VERSIONS)" "$(PLATFORMS)"
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -r requirements.txt
 	touch $@

@@ -49,7 +49,7 @@ jobs:
       - name: With nothing changed, no page runs
         run: |
           jupyter-book build book | tee "$RUNNER_TEMP/rebuild.log"
-          if grep -E "runs again|Executed notebook" "$RUNNER_TEMP/rebuild.log"; then exit 1; fi
+          if grep -E "runs again|^Ran " "$RUNNER_TEMP/rebuild.log"; then exit 1; fi
 
   publish:
     if: github.event_name == 'push'
