@@ -179,6 +179,7 @@ class Lucky:
         return p + self.coin.normal(0, 1e-6, len(p))
 
 
+@pytest.mark.release
 def test_the_luckiest_of_many_useless_maps_is_seldom_said_to_pay(mine):
     said = 0
     for seed in range(20):

@@ -39,6 +39,7 @@ def test_a_notebook_defines_no_function_of_its_own():
         assert not re.search(r"^\s*(def|class) ", code, re.MULTILINE), path.name
 
 
+@pytest.mark.release
 def test_the_learner_page_with_a_named_pipeline_on_workers_and_a_rare_outcome(tmp_path):
     patients(8000, intercept=-5.3).to_csv(tmp_path / "mine.csv", sep=";", index=False)
     learner = """

@@ -50,6 +50,7 @@ def on_windows(tmp_path):
 @pytest.fixture
 def watch(tmp_path, monkeypatch, on_windows):
     """Run code in a watched Python, and return a function that says why it would run again."""
+    monkeypatch.syspath_prepend(FRESHNESS.parent)
     monkeypatch.syspath_prepend(FRESHNESS)
     freshness = import_module("page_freshness")
     record = freshness.Record(tmp_path / "log")

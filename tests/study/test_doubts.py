@@ -129,6 +129,7 @@ def test_a_backwards_learner_is_doubted_and_the_baseline_is_not(cohort):
     assert study.break_even().frame["Pays from"][1] != "in doubt"
 
 
+@pytest.mark.release
 def test_a_learner_with_no_skill_is_seldom_called_backwards():
     generator = np.random.default_rng(0)
     noise = (

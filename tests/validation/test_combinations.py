@@ -106,6 +106,7 @@ def alike(expected):
     return {name: near(v) if isinstance(v, float) else v for name, v in expected.items()}
 
 
+@pytest.mark.release
 @examples(20)
 @given(studies(), thresholds, kinds, st.booleans())
 def test_any_study_runs_from_file_to_new_risks(command, tmp_path, frame, cuts, kind, drawn):
@@ -155,6 +156,7 @@ def test_any_study_runs_from_file_to_new_risks(command, tmp_path, frame, cuts, k
         assert_allclose(np.ravel(database.execute(query).fetchall()), new_risks, atol=0.001)
 
 
+@pytest.mark.release
 @examples(25)
 @given(studies(), thresholds)
 def test_names_order_counts_and_the_weights_unit_change_nothing(frame, cuts):
@@ -177,6 +179,7 @@ def test_names_order_counts_and_the_weights_unit_change_nothing(frame, cuts):
     assert len(again.warnings) == len(advice.warnings)
 
 
+@pytest.mark.release
 @examples(12)
 @given(studies(), thresholds, kinds)
 def test_any_study_can_choose_between_models(command, tmp_path, frame, cuts, kind):

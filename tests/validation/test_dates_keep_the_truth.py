@@ -37,6 +37,7 @@ def test_a_site_keeps_its_history_when_another_is_mended():
     assert advice.over_time.since < pd.Timestamp("2022-04-01")
 
 
+@pytest.mark.release
 def test_a_site_that_stays_off_mostly_keeps_its_history_when_many_are_mended():
     sites, generator = [(300, 1, 1), *[(500, 0.7, 0)] * 10], np.random.default_rng(0)
     samples = [make_sample(**at_sites(generator, sites)) for _ in range(40)]
@@ -69,6 +70,7 @@ def test_a_site_with_no_row_since_a_general_change_blocks_keep():
     assert "No row of '5'" in advice.warnings[0]
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("square", [False, True])
 @pytest.mark.parametrize("end_month", [2, 8])
 @pytest.mark.parametrize(

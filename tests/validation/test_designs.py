@@ -145,6 +145,7 @@ def test_the_influence_of_a_patient_is_what_leaving_them_out_does():
     assert_allclose(influence / 300, (rate - without) / 1e-5, atol=1e-7)
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("design", designs.DESIGNS)
 def test_verdicts_and_coverage_in_simulation(design):
     shares = designs.record(design, sets=600, judged=60)

@@ -83,6 +83,7 @@ def test_the_curve_is_not_shrunk_however_narrow_the_risks():
     assert_allclose(curve, recal.advise(y, p).smooth.band(at), atol=1e-6)
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     "site", [Site(1500, controls_kept=0.3), Site(1200, loss_rate=0.15), Site(400, visits=4)]
 )

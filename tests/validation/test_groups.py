@@ -72,6 +72,7 @@ def test_a_sites_own_map_is_fitted_to_that_site_alone():
     assert_allclose(risks[60:], recal.Platt().fit(p[60:], y[60:]).predict(p[60:]))
 
 
+@pytest.mark.release
 def test_right_sites_are_left_alone_and_a_wrong_one_is_found():
     assert told_to_update([0] * 30, 60, 40).any(axis=1).mean() <= 0.05
     told = told_to_update([1.2] + [0] * 11, 200, 30)

@@ -25,6 +25,7 @@ def verdicts(rows, intercept, sets=200):
     return np.array([judge(designed_rows(*pair)).verdict for pair in zip(y, p, strict=True)])
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("rows", [10, 100, 1000])
 def test_a_perfect_model_is_seldom_told_to_update(rows):
     assert (verdicts(rows, 0) == "update").mean() <= 0.05
@@ -34,10 +35,12 @@ def test_a_perfect_model_is_told_to_keep_given_enough_rows():
     assert (verdicts(5000, 0, sets=50) == "keep").mean() >= 0.8
 
 
+@pytest.mark.release
 def test_a_model_too_high_by_one_logit_is_told_to_update():
     assert (verdicts(100, -1, sets=500) == "update").mean() >= 0.8
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("intercept", [-0.7, 0, 0.7])
 def test_scant_evidence_never_reads_as_calibrated(intercept):
     assert "keep" not in verdicts(25, intercept)
@@ -115,6 +118,7 @@ def test_the_plain_forecasts_need_no_anchored_curve(truth):
         assert forecast[plain.name] == pytest.approx(change, rel=0.08, abs=1e-4)
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(("shift", "field"), [(0, "more_rows_if_right"), (-0.7, "more_rows")])
 def test_the_rows_asked_for_are_about_what_a_verdict_takes(shift, field):
     p, y = simulated((15, 50), shift)

@@ -56,6 +56,7 @@ def test_weight_neither_adds_to_a_sites_evidence_nor_takes_from_it(advised):
     assert light["expected_gain"] == pytest.approx(0.2**2 / 501, rel=0.15)
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     "ways", [("small", "heavy"), ("small", "repeated"), ("staggered",), ("staggered", "heavy")]
 )
@@ -168,6 +169,7 @@ def test_loss_that_follows_risk_at_one_site_is_allowed_for_there():
     assert advice.groups["0"].observed_to_expected.value == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.release
 def test_staggered_entry_gets_the_verdict_that_its_interval_shows(advised):
     printed = advised("staggered_entry", "--time years --horizon 5")
     assert (printed["verdict"], printed["intercept_slope_fixed"]["low"] > 0) == ("update", True)
