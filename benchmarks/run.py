@@ -1,6 +1,5 @@
 """Time recal beside its peers, after checking that they agree. Run by `make bench`."""
 
-import json
 import os
 import platform
 import subprocess
@@ -10,11 +9,11 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from peers import SINGLE_FITS, loop_grid
+from releases import ONE_THREAD, Row, build, commands, tests
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
@@ -22,10 +21,6 @@ import recal
 from recal.numerics.catalogue import MAPS
 from recal.numerics.checks import Floats
 from recal.numerics.logistic import sigmoid
-
-LAST_RELEASE = "3aa051b"
-# The work, what was measured, the target, and whether it was met.
-Row = tuple[str, str, str, bool]
 
 
 def fastest(work: Callable[[], object], runs: int = 5) -> float:
@@ -57,7 +52,9 @@ def grid() -> Iterator[Row]:
         require_agreement(f"the grid's {measure}, median row", gaps.median().max(), 1e-3)
     means = (ours["brier"] - theirs["brier"]).groupby(ours["map"]).mean()
     require_agreement("the grid's mean Brier score", means.abs().max(), 1e-3)
-    mine, loop = fastest(run, 10), fastest(loop_grid, 2)
+    # In turns, since a shared machine's speed drifts.
+    rounds = [(fastest(run, 10), fastest(loop_grid, 1)) for _ in range(3)]
+    mine, loop = np.min(rounds, axis=0)
     measured = f"{mine:.2f} s; the loop {loop:.1f} s; {loop / mine:.0f}×"
     yield "The logistic grid", measured, "55×", loop / mine >= 55
 
@@ -146,42 +143,19 @@ def workers() -> Iterator[Row]:
         forest = RandomForestClassifier(50)
         results.append(recal.run_grid(forest, jobs=jobs, progress=False))
 
-    one, two = (fastest(partial(run, jobs), 1) for jobs in (1, 2))
+    rounds = [[fastest(partial(run, jobs), 1) for jobs in (1, 2)] for _ in range(3)]
+    one, two = np.min(rounds, axis=0)
     require_agreement("workers", float(not results[0].equals(results[1])), 0)
     measured = f"{two:.1f} s; one worker {one:.1f} s; {one / two:.2f}×"
     yield "A forest's grid, two workers", measured, "1.7×", one / two >= 1.7
 
 
-def clean_build(commit: str) -> tuple[float, dict[str, float]]:
-    """The seconds in all and by page, in a clone, so that your own `_build` is left alone."""
-    root = Path(__file__).resolve().parents[1]
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["git", "clone", "--quiet", root, folder], check=True)
-        subprocess.run(["git", "checkout", "--quiet", commit], cwd=folder, check=True)
-        paths = os.pathsep.join([folder, str(Path(folder, "book"))])
-        command = [str(Path(sys.executable).with_name("jupyter-book")), "build", "book"]
-        options: dict[str, Any] = {"cwd": folder, "env": {**os.environ, "PYTHONPATH": paths}}
-        seconds = fastest(
-            partial(subprocess.run, command, check=True, capture_output=True, **options), 1
-        )
-        times = Path(folder, "_build", "page_times.json")
-        return seconds, json.loads(times.read_bytes()) if times.exists() else {}
-
-
-def build() -> Iterator[Row]:
-    (now, pages), (before, _) = clean_build("HEAD"), clean_build(LAST_RELEASE)
-    print("Seconds by page:", pages, file=sys.stderr)
-    measured = f"{now / 60:.1f} min; {LAST_RELEASE} {before / 60:.1f} min; {now / before:.2f}×"
-    yield "A clean build of the book", measured, "≤ 1×", now <= before
-
-
 def main() -> None:
-    parts = {
-        part.__name__: part for part in (grid, single_fits, hard_isotonic, scaling, workers, build)
-    }
+    every = (commands, build, tests, grid, workers, single_fits, hard_isotonic, scaling)
+    parts = {part.__name__: part for part in every}
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
     print("| Work | Measured | Target | Met |\n|---|---|---|---|")
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    os.environ.update(ONE_THREAD)
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             for *row, met in parts[name]():
