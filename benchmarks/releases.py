@@ -14,6 +14,7 @@ LAST_RELEASE = "3aa051b"
 ROOT = Path(__file__).resolve().parents[1]
 # The work, what was measured, the target, and whether it was met.
 Row = tuple[str, str, str, bool]
+BUILD = "jupyter-book build book"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -67,6 +68,9 @@ def commands() -> Iterator[Row]:
 
 
 def build() -> Iterator[Row]:
+    # A machine's speed drifts during a clean build, so each commit goes first once.
+    with clones() as folders:
+        before, now = (seconds(BUILD, one) for one in reversed(folders))
     with clones() as folders:
 
         def timed(runs: int, edited: str | None = None) -> list[list[float]]:
@@ -74,10 +78,10 @@ def build() -> Iterator[Row]:
             for _ in range(runs):
                 for path in (folder / edited for folder in folders if edited):
                     path.write_bytes(path.read_bytes() + b"\n")
-                times.append([seconds("jupyter-book build book", one) for one in folders])
+                times.append([seconds(BUILD, one) for one in folders])
             return times
 
-        yield row("A clean build of the book", timed(1), 1)
+        yield row("A clean build of the book", [[now, before], *timed(1)], 1)
         yield row("A build with nothing changed", timed(7), 1)
         yield row("A build after an edit", timed(3, "book/try_your_own_learner.ipynb"), 1)
 
