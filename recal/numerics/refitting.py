@@ -1,7 +1,9 @@
 """Fitting a map to many sets, some of which may hold only one class."""
 
-from recal.numerics.checks import Floats, has_both_classes
-from recal.numerics.maps import Map, Parameters, refuse_weights
+import numpy as np
+
+from recal.numerics.checks import Booleans, Floats, has_both_classes
+from recal.numerics.maps import Map, Parameters
 
 
 class Always(Map):
@@ -12,12 +14,19 @@ class Always(Map):
         self.recalibrator = recalibrator
 
     def fit_batch(self, p: Floats, y: Floats, w: Floats | None = None) -> Parameters:
-        refuse_weights(self, w)
-        return {"p": p, "y": y}
+        return {"p": p, "y": y} if w is None else {"p": p, "y": y, "w": w}
 
     def predict_batch(self, parameters: Parameters, p: Floats) -> Floats:
         risks = p.copy()
-        if (usable := has_both_classes(parameters["y"])).any():
-            p_cal, y_cal = parameters["p"][usable], parameters["y"][usable]
-            risks[usable] = self.recalibrator.recalibrate(p_cal, y_cal, p[usable])
+        if (usable := _can_be_fitted(parameters["y"], parameters.get("w"))).any():
+            sets = (values[usable] for values in parameters.values())
+            fit = self.recalibrator.fit_batch(*sets)
+            risks[usable] = self.recalibrator.predict_batch(fit, p[usable])
         return risks
+
+
+def _can_be_fitted(y: Floats, w: Floats | None) -> Booleans:
+    """Whether both classes have some weight."""
+    if w is None:
+        return has_both_classes(y)
+    return np.asarray((np.vecdot(w, y) > 0) & (np.vecdot(w, 1 - y) > 0))

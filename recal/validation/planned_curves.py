@@ -9,12 +9,13 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from recal.numerics.anchored import Anchored
-from recal.numerics.checks import Floats, has_both_classes
+from recal.numerics.checks import Floats
 from recal.numerics.logistic import logit, sigmoid
 from recal.numerics.maps import Beta, Intercept, Isotonic, Platt
 from recal.numerics.metrics import bin_sums
 from recal.numerics.population import Population
 from recal.numerics.randomness import stream
+from recal.numerics.refitting import Always
 
 ROWS_PER_SIZE = 400_000
 QUADRATURE_POINTS = 128
@@ -80,12 +81,9 @@ def _changes(
     p_cal, p = models.risks(p_cal, repeats), models.risks(p, repeats)
     rows = _in_cells(p_cal, y_cal) if p_cal.shape[1] > CELLS else (p_cal, y_cal)
     changes = {}
-    for one in (Intercept(), Platt(), Beta(), Isotonic(), Anchored()):
-        risks = p.copy()
-        if (usable := has_both_classes(y_cal) | isinstance(one, Anchored)).any():
-            given = (p_cal, y_cal) if isinstance(one, Isotonic) else rows
-            fit = one.fit_batch(*(values[usable] for values in given))
-            risks[usable] = one.predict_batch(fit, p[usable])
+    for one in (*map(Always, (Intercept(), Platt(), Beta(), Isotonic())), Anchored()):
+        given = (p_cal, y_cal) if one.name == Isotonic.name else rows
+        risks = one.predict_batch(one.fit_batch(*given), p)
         changes[one.name] = np.vecdot((risks - truth) ** 2 - (p - truth) ** 2, share)
     return pd.DataFrame(changes)
 

@@ -18,6 +18,7 @@ from paper.venn_abers import VennAbers
 from recal.numerics import logistic
 from recal.numerics.catalogue import MAPS
 from recal.numerics.isotonic import pooled_until_rising
+from recal.numerics.refitting import Always
 
 GRID = np.linspace(0, 1, 101)
 every_map = pytest.mark.parametrize("make", MAPS.values(), ids=MAPS)
@@ -240,6 +241,14 @@ def test_the_solver_is_bounded(monkeypatch):
     monkeypatch.setattr(logistic, "MAX_STEPS", 2)
     with pytest.raises(recal.InputError, match="did not converge in 2 steps"):
         recal.Platt().fit([0.1, 0.9], [0, 1])
+
+
+def test_a_class_with_no_weight_leaves_the_model_as_it_is():
+    p, y = np.full((3, 2), 0.2), np.tile([0.0, 1.0], (3, 1))
+    w = np.array([[4.0, 0], [0, 4], [1, 3]])
+    shift = Always(recal.Intercept())
+    risks = shift.predict_batch(shift.fit_batch(p, y, w), p)
+    assert_allclose(risks[:, 0], [0.2, 0.2, 0.75])
 
 
 def test_pooling_a_batch_of_sequences_matches_scipy():
