@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from recal.study.parallel import ONE_THREAD
+
 LAST_RELEASE = "3aa051b"
 ROOT = Path(__file__).resolve().parents[1]
 # The work, what was measured, the target, and whether it was met.
 Row = tuple[str, str, str, bool]
 BUILD = "jupyter-book build book"
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from peers import SINGLE_FITS, loop_grid
-from releases import ONE_THREAD, Row, build, commands, tests
+from releases import Row, build, commands, tests
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
@@ -21,6 +21,7 @@ import recal
 from recal.numerics.catalogue import MAPS
 from recal.numerics.checks import Floats
 from recal.numerics.logistic import sigmoid
+from recal.study.parallel import ONE_THREAD
 
 
 def fastest(work: Callable[[], object], runs: int = 5) -> float:

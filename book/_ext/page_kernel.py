@@ -12,9 +12,11 @@ from build_progress import Bars
 from myst_nb.core.execute.inline import ModifiedNotebookClient  # type: ignore[import-untyped]
 from nbformat import NotebookNode
 
+from recal.study.parallel import ONE_THREAD
+
 SETTINGS = {
     # The cores go to other pages, and a sum then has the same order on any machine.
-    **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")},
+    **ONE_THREAD,
     # The pages make and drop millions of arrays. By default, Linux's allocator hands each large one
     # back to the system, and then spends a good part of the build asking for it again.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
