@@ -44,6 +44,15 @@ def test_workers_take_over_only_when_a_core_is_idle(where_tasks_run):
     assert where_tasks_run(0, 0, 1) == [True, True, False, False]
 
 
+def test_workers_keep_the_order_and_have_one_thread(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    monkeypatch.setattr(workers, "SECONDS_ALONE", 0)
+    monkeypatch.setattr(workers, "worker_count", lambda: 2)
+    monkeypatch.setattr(workers, "_idle_cores", lambda: 1)
+    found = in_parallel(lambda n: (n, os.environ["OMP_NUM_THREADS"]), [(n,) for n in range(9)])
+    assert found == [(n, "1") for n in range(9)]
+
+
 def test_one_page_has_workers_at_a_time(where_tasks_run):
     with FileLock(shared.FOLDER / "workers.lock"):
         assert where_tasks_run(1, 1, 1) == [True] * 4
